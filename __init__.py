@@ -1,0 +1,1 @@
+"""Keelwatch: a streaming sensor-array simulator and online classifier, joined by MQTT."""

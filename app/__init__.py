@@ -1,0 +1,1 @@
+"""The commands that wire the simulator, the broker and the classifier together."""

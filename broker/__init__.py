@@ -1,0 +1,1 @@
+"""Events and how they travel: messages, MQTT, delivery, recordings and tables."""

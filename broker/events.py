@@ -1,0 +1,142 @@
+"""Events and verdicts as columns: what every source yields and what the engine answers."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+READINGS = ("length", "beam", "draft", "pressure", "vortex", "magnetic", "refraction")
+CONDITIONS = ("range", "speed", "sea_state", "turbidity")
+UNKNOWN = "unknown"
+
+# A VOID event stands for a rejected message: it uses up its seq and does nothing else.
+DETECTION, LABEL, VOID = 0, 1, 2
+KINDS = ("detection", "label", "void")
+NO_SEQ = -1
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Names = NDArray[np.object_]
+
+
+class Note(NamedTuple):
+    """A message that is not an event, such as `layout` or `truth`, sent just before row `row` of its block."""
+
+    row: int
+    kind: str
+    body: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Block:
+    """Consecutive events of one stream. Missing numbers are NaN and missing names are None."""
+
+    stream: str | None
+    kind: Ints
+    seq: Ints
+    time: Floats
+    elapsed: Floats
+    contact: Names
+    node: Names
+    label: Names
+    features: tuple[str, ...]
+    values: Floats
+    notes: list[Note] = field(default_factory=list)
+
+    @classmethod
+    def blank(cls, rows: int, features: tuple[str, ...] = (), stream: str | None = None) -> Block:
+        """Detections with every field missing, for the caller to fill in."""
+        return cls(
+            stream=stream,
+            kind=np.zeros(rows, np.int64),
+            seq=np.full(rows, NO_SEQ),
+            time=np.full(rows, np.nan),
+            elapsed=np.full(rows, np.nan),
+            contact=np.empty(rows, object),
+            node=np.empty(rows, object),
+            label=np.empty(rows, object),
+            features=features,
+            values=np.full((rows, len(features)), np.nan),
+        )
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @property
+    def detections(self) -> int:
+        return len(self) - int(np.count_nonzero(self.kind))
+
+    def column(self, feature: str) -> Floats:
+        if feature not in self.features:
+            return np.full(len(self), np.nan)
+        return self.values[:, self.features.index(feature)]
+
+    def cut(self, start: int, stop: int) -> Block:
+        """Rows start to stop, as views. Notes that follow the last row stay with it."""
+        first = bisect_left(self.notes, start, key=itemgetter(0))
+        last = bisect_left(self.notes, stop, key=itemgetter(0)) if stop < len(self) else len(self.notes)
+        notes = [Note(row - start, kind, body) for row, kind, body in self.notes[first:last]]
+        return self._select(slice(start, stop), notes)
+
+    def take(self, rows: Ints) -> Block:
+        """A copy of the given rows, which must not descend, with all the notes."""
+        places = np.searchsorted(rows, [note.row for note in self.notes]).tolist()
+        notes = [Note(row, note.kind, note.body) for row, note in zip(places, self.notes, strict=True)]
+        return self._select(rows, notes)
+
+    def pieces(self, most: int) -> Iterator[Block]:
+        if len(self) <= most:
+            yield self
+        else:
+            yield from (self.cut(start, start + most) for start in range(0, len(self), most))
+
+    def _select(self, rows: slice | Ints, notes: list[Note]) -> Block:
+        return Block(
+            self.stream,
+            self.kind[rows],
+            self.seq[rows],
+            self.time[rows],
+            self.elapsed[rows],
+            self.contact[rows],
+            self.node[rows],
+            self.label[rows],
+            self.features,
+            self.values[rows],
+            notes,
+        )
+
+
+@dataclass(slots=True)
+class Verdicts:
+    """The answers to a block's detections, in their order."""
+
+    stream: str | None
+    seq: Ints
+    contact: Names
+    label: Names
+    probability: Floats
+    contact_label: Names
+    contact_probability: Floats
+
+    def __len__(self) -> int:
+        return len(self.seq)
+
+
+def first_detections(blocks: Iterable[Block], count: int | None) -> Iterator[Block]:
+    """The stream up to and including its `count`th detection, or all of it for None."""
+    if count is None:
+        yield from blocks
+        return
+    for block in blocks:
+        if block.detections >= count:
+            yield block.cut(0, int(np.flatnonzero(block.kind == DETECTION)[count - 1]) + 1)
+            return
+        count -= block.detections
+        yield block

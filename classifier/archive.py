@@ -1,0 +1,40 @@
+"""Nested dicts of arrays and JSON values, to bytes and back, with no pickle."""
+
+import io
+from typing import Any
+
+import msgspec
+import numpy as np
+
+Tree = dict[str, Any]
+
+
+def pack(tree: Tree) -> bytes:
+    """An .npz file: each array under its path, and everything else as JSON under `json`."""
+    arrays: dict[str, Any] = {}
+
+    def without_arrays(branch: Tree, path: str) -> Tree:
+        rest = {}
+        for key, value in branch.items():
+            if isinstance(value, np.ndarray):
+                arrays[path + key] = value
+            else:
+                rest[key] = without_arrays(value, f"{path}{key}/") if isinstance(value, dict) else value
+        return rest
+
+    arrays["json"] = np.frombuffer(msgspec.json.encode(without_arrays(tree, "")), np.uint8)
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()
+
+
+def unpack(data: bytes) -> Tree:
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        tree: Tree = msgspec.json.decode(arrays["json"].tobytes())
+        for path in set(arrays.files) - {"json"}:
+            *branches, leaf = path.split("/")
+            branch = tree
+            for key in branches:
+                branch = branch[key]
+            branch[leaf] = arrays[path]
+    return tree

@@ -1,0 +1,75 @@
+"""How kernels are compiled, cached on disk and called."""
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from filelock import FileLock
+from numba.core import event
+from platformdirs import user_cache_path
+
+log = logging.getLogger(__name__)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's runtime a kernel cannot allocate, so it is bounded in memory and pays for no reference
+# counts. Sums may be reordered into vector instructions, but NaN keeps its meaning: a missing value.
+FLAGS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+INLINED = {**FLAGS, "forceinline": True, "no_cfunc_wrapper": True}
+
+
+def inlined(function: Function) -> Function:
+    """Compile a step of a kernel. Only kernels and other steps can call it."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **INLINED))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls through `bind`."""
+    return cast(Function, numba.njit(function, no_cfunc_wrapper=True, **FLAGS))
+
+
+def bind(function: Callable[..., Any], *example: object, name: str) -> Callable[..., Any]:
+    """The kernel's machine code for arguments typed like `example`.
+
+    Calling it skips numba's type check, which costs more than most kernels do, so callers must keep to
+    those types and pass only C-ordered arrays.
+    """
+    dispatcher: Any = function
+    signature = tuple(numba.typeof(argument) for argument in example)
+    if signature not in dispatcher.overloads:
+        folder = _cache_folder()
+        # Two processes that write numba's cache index at once can swap each other's machine code.
+        with FileLock(folder / "lock"), event.install_listener("numba:compile", _Notice(name)):
+            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+            dispatcher.enable_caching()
+            numba.config.CACHE_DIR = usual
+            dispatcher.compile(signature)
+    return cast(Callable[..., Any], dispatcher.overloads[signature].entry_point)
+
+
+@functools.cache
+def _cache_folder() -> Path:
+    """Named for all the sources, because numba misses a change to a step that lives in another file."""
+    digest = hashlib.sha256(numba.__version__.encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    folder = Path(numba.config.CACHE_DIR or user_cache_path("keelwatch")) / digest.hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.said = False
+
+    def on_start(self, _: object) -> None:
+        if not self.said:
+            log.info("Compiling %s for this machine. This happens once.", self.name)
+            self.said = True
+
+    def on_end(self, _: object) -> None:
+        """numba requires this method."""

@@ -1,0 +1,53 @@
+"""The learners, by name. A new one is a file in this folder and a line in MODELS."""
+
+from pathlib import Path
+from zipfile import BadZipFile
+
+from ...errors import InputError
+from ..archive import pack, unpack
+from .base import Learner
+from .baselines import Majority, NoChange
+from .naive_bayes import NaiveBayes
+from .templates import Cosine, Euclidean
+
+MODELS: dict[str, type[Learner]] = {
+    learner.name: learner
+    for learner in (
+        NaiveBayes,
+        Euclidean,
+        Cosine,
+        Majority,
+        NoChange,
+    )
+}
+_FORMAT = 1
+
+
+def make_model(spec: str) -> Learner:
+    """A new learner from text such as "naive-bayes" or "knn:k=3,window=500"."""
+    name, _, settings = (part.strip() for part in spec.partition(":"))
+    options = {}
+    for setting in filter(None, settings.split(",")):
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"model {name}: expected key=value, got {setting!r}")
+        options[key.strip()] = value.strip()
+    if name not in MODELS:
+        raise InputError(f"no model is named {name!r}; the models are {', '.join(MODELS)}")
+    return MODELS[name](**options)
+
+
+def save_model(model: Learner, path: str | Path) -> None:
+    Path(path).write_bytes(pack({"format": _FORMAT, **model.export()}))
+
+
+def load_model(path: str | Path) -> Learner:
+    try:
+        saved = unpack(Path(path).read_bytes())
+        if saved["format"] > _FORMAT:
+            raise ValueError(f"its format, {saved['format']}, is from a newer Keelwatch")
+        if saved["spec"].partition(":")[0] not in MODELS:
+            raise ValueError(f"it names no Keelwatch model: {saved['spec']!r}")
+        return make_model(saved["spec"]).restore(saved)
+    except (BadZipFile, EOFError, KeyError, ValueError) as error:
+        raise InputError(f"{path} cannot be loaded as a model: {error}") from None

@@ -1,0 +1,41 @@
+"""Small numerical steps that several learners share."""
+
+import math
+
+from ...broker.events import Floats
+from ..compiled import inlined
+
+
+@inlined
+def softmax(scores: Floats) -> None:
+    """Turn log-scores into probabilities, in place."""
+    highest = scores[0]
+    for c in range(1, len(scores)):
+        highest = max(highest, scores[c])
+    for c in range(len(scores)):
+        scores[c] = math.exp(scores[c] - highest)
+    normalise(scores)
+
+
+@inlined
+def normalise(weights: Floats) -> None:
+    total = 0.0
+    for c in range(len(weights)):
+        total += weights[c]
+    scale = 1.0 / total
+    for c in range(len(weights)):
+        weights[c] *= scale
+
+
+@inlined
+def fill(array: Floats, value: float) -> None:
+    for i in range(len(array)):
+        array[i] = value
+
+
+@inlined
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total

@@ -1,0 +1,284 @@
+"""The Python face of every learner: names and dicts outside, arrays and one kernel inside."""
+
+import math
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
+from typing import Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ... import limits
+from ...broker.events import CONDITIONS, UNKNOWN, Floats, Ints
+from ...errors import InputError
+from ..archive import Tree
+from ..compiled import bind
+from . import state
+from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, START, STOP, Answers, Plan, follow
+from .passes import Passes
+
+Row = Mapping[Any, float | None]
+_ROWS_AT_ONCE = 4096  # keeps a block's working arrays in the processor's cache
+_TOO_LARGE = f"a feature is infinite or beyond ±{limits.VALUE:g}"
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A learner's settings. Subclasses add fields, with defaults and ranges."""
+
+
+class Learner(ABC):
+    """An online classifier. Features and classes are discovered as it learns; None or NaN is missing."""
+
+    name: ClassVar[str]
+    options_type: ClassVar[type[Options]] = Options
+    uses_conditions: ClassVar[bool] = True
+
+    def __init__(self, **options: object) -> None:
+        try:
+            self.options: Any = msgspec.convert(options, self.options_type, strict=False)
+        except msgspec.ValidationError as error:
+            known = ", ".join(self.options_type.__struct_fields__) or "none"
+            raise InputError(f"model {self.name}: {error} (its options: {known})") from None
+        self.labels: list[Any] = []  # in the order first learned, which is how kernels number them
+        self.features: list[Any] = []
+        self.state = self.allocate(0, [])
+        self._follow = self._compile()
+        self._prepare_single_calls()
+
+    @abstractmethod
+    def allocate(self, classes: int, features: Sequence[Hashable]) -> Any:
+        """A state that knows nothing. When classes or features appear, the old one is copied into it."""
+
+    def pass_width(self) -> int:
+        """How many numbers `pool` keeps per pass."""
+        return len(self.labels) + 1
+
+    def explain(self, x: Row) -> dict[Any, dict[str, Any]]:
+        """The working behind a prediction, per class."""
+        return {label: {"probability": p} for label, p in self.predict_proba_one(x).items()}
+
+    def drifts(self) -> list[int]:
+        """How many contacts had been learned at each of the latest times that drift was noticed."""
+        return []
+
+    @property
+    def spec(self) -> str:
+        """The text from which `make_model` makes a learner like this one."""
+        defaults = msgspec.structs.asdict(self.options_type())
+        changed = [f"{k}={v}" for k, v in msgspec.structs.asdict(self.options).items() if v != defaults[k]]
+        return f"{self.name}:{','.join(changed)}" if changed else self.name
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes learned so far, sorted: the columns of `test_then_train`."""
+        return sorted(self.labels, key=lambda label: (isinstance(label, str), label))
+
+    def __repr__(self) -> str:
+        return f"<{self.spec}: {len(self.labels)} classes, {len(self.features)} features>"
+
+    # One dict at a time
+
+    def learn_one(self, x: Row, y: Hashable) -> None:
+        if y not in self._teach or not self._expected.issuperset(x):
+            self._meet(x, y)
+        self._load(x)
+        if not self._teach[y]():
+            raise InputError(_TOO_LARGE)
+
+    def predict_proba_one(self, x: Row) -> dict[Any, float]:
+        """Each class's probability; empty until something is learned."""
+        self._load(x)
+        if not self._ask():
+            raise InputError(_TOO_LARGE)
+        return dict(zip(self.labels, self._probabilities))  # noqa: B905 (a keyword here costs 10% of the call)
+
+    def predict_one(self, x: Row) -> Any:
+        """The likeliest class, or "unknown" when nothing is learned yet or no class accepts `x`."""
+        self._load(x)
+        if not self._ask():
+            raise InputError(_TOO_LARGE)
+        choice = self._choice[ALONE]
+        return UNKNOWN if choice == NO_CLASS else self.labels[choice]
+
+    def _load(self, x: Row) -> None:
+        try:
+            self._pack(*self._pick(x))
+        except (KeyError, TypeError, struct.error):
+            self._pack(*[_number(name, x.get(name)) for name in self.features])
+
+    def _meet(self, x: Row, y: Hashable) -> None:
+        values = {name: _number(name, value) for name, value in x.items()}
+        if any(abs(value) > limits.VALUE for value in values.values()):
+            raise InputError(_TOO_LARGE)
+        self._grow(y, [name for name in x if name not in self._expected and not math.isnan(values[name])])
+
+    def _prepare_single_calls(self) -> None:
+        """Bind the kernel to a one-row plan, so that a call only has to copy its values in."""
+        width, classes = len(self.features), len(self.labels)
+        self._row = np.zeros((1, width))
+        self._pack = partial(struct.Struct(f"{width}d").pack_into, self._row, 0)
+        self._pick: Callable[[Row], Any] = itemgetter(*self.features) if width > 1 else self._pick_few
+        self._expected = {*self.features, *(() if self.uses_conditions else CONDITIONS)}
+        answers = _blank_answers(1, classes)
+        self._probabilities, self._choice = answers.alone[0].data, answers.choice[0].data
+
+        def call(passes: list[int], lessons: list[list[int]]) -> Callable[[], bool]:
+            plan = Plan(self._row, _ints([NO_NODE]), _ints(passes), _ints(lessons).reshape(-1, 4))
+            return partial(self._follow, self.state, plan, np.zeros((0, 0)), answers, 0, classes)
+
+        self._ask = call([NO_PASS], [])
+        self._teach = {label: call([], [[0, 0, 1, c]]) for c, label in enumerate(self.labels)}
+
+    def _pick_few(self, x: Row) -> list[float | None]:
+        return [x[name] for name in self.features]
+
+    # Blocks
+
+    def test_then_train(self, x: ArrayLike, y: ArrayLike, features: Sequence[Hashable] = ()) -> Floats:
+        """Each row's probabilities from before that row was learned, with a column for each of `classes`.
+
+        `features` names the columns of `x`. Without it they are a data frame's own columns, or else the
+        features already learned, or else 0, 1, 2 and so on.
+        """
+        rows, y = np.asarray(x, np.float64), np.asarray(y)
+        if rows.ndim != 2 or y.shape != rows.shape[:1]:
+            raise InputError(
+                f"expected x of shape (n, features) and n labels, got {rows.shape} and {y.shape}"
+            )
+        names = list(features) or list(getattr(x, "columns", ())) or self.features or range(rows.shape[1])
+        if len(names) != rows.shape[1]:
+            raise InputError(f"x has {rows.shape[1]} columns for {len(names)} features: name them all")
+        if rows.size and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limits.VALUE:
+            raise InputError(_TOO_LARGE)
+        names, truth = list(names), y.tolist()
+        labels = list(dict.fromkeys([*self.labels, *dict.fromkeys(truth)]))
+        _check_classes(labels)
+        number = {label: c for c, label in enumerate(labels)}
+
+        steps = np.arange(min(len(rows), _ROWS_AT_ONCE))
+        lessons, nobody = np.column_stack([steps + 1, steps, steps + 1, steps]), np.full(len(steps), NO_PASS)
+        result = np.empty((len(rows), len(labels)))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            n = len(rows[part])
+            lessons[:n, CLASS] = np.fromiter(map(number.__getitem__, truth[part]), np.int64, n)
+            plan = Plan(rows[part], nobody[:n], nobody[:n], lessons[:n])
+            result[part] = self.run(plan, names, labels, Passes()).alone
+        return result.take([number[label] for label in self.classes], axis=1)
+
+    def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
+        """Follow a plan whose columns are `features`. `labels` names its classes and extends `self.labels`.
+
+        The state grows just before the lesson that needs it, so no result depends on where blocks were cut.
+        """
+        answers = _blank_answers(len(plan.passes), len(labels))
+        lessons, answered = plan.lessons, 0
+        while True:
+            ready, unseen = self._next_growth(plan.x, lessons, features, len(labels))
+            asked = int(lessons[ready, AFTER]) if ready < len(lessons) else len(plan.passes)
+            part = Plan(self._own_columns(plan.x, features), plan.nodes, plan.passes[:asked], lessons[:ready])
+            memory = passes.laid_out((len(self.labels), len(self.features)), self.pass_width())
+            if not self._follow(self.state, part, memory, answers, answered, len(self.labels)):
+                raise InputError(_TOO_LARGE)
+            if ready == len(lessons):
+                return answers
+            self._grow(labels[lessons[ready, CLASS]], unseen)
+            lessons, answered = lessons[ready:], asked
+
+    def _next_growth(
+        self, x: Floats, lessons: Ints, features: Sequence[Hashable], classes: int
+    ) -> tuple[int, list[Hashable]]:
+        """The first lesson that brings a new class or feature, and the features that it brings."""
+        if not len(lessons) or (classes == len(self.labels) and self._expected.issuperset(features)):
+            return len(lessons), []
+        unseen = [j for j, name in enumerate(features) if name not in self._expected]
+        running = np.zeros((len(x) + 1, len(unseen)), np.int32)
+        np.cumsum(~np.isnan(x[:, unseen]), axis=0, out=running[1:])
+        brings = running[lessons[:, STOP]] > running[lessons[:, START]]
+        novel = brings.any(axis=1) | (lessons[:, CLASS] >= len(self.labels))
+        if not novel.any():
+            return len(lessons), []
+        first = int(novel.argmax())
+        return first, [features[j] for j, brought in zip(unseen, brings[first], strict=True) if brought]
+
+    def _own_columns(self, x: Floats, features: Sequence[Hashable]) -> Floats:
+        if features == self.features:
+            return np.ascontiguousarray(x)
+        column = {name: j for j, name in enumerate(features)}
+        if not column.keys() >= set(self.features):
+            x = np.column_stack([x, np.full(len(x), np.nan)])
+        return x.take(_ints([column.get(name, -1) for name in self.features]), axis=1)
+
+    # State
+
+    def _compile(self) -> Callable[..., bool]:
+        plan = Plan(np.zeros((0, 0)), _ints([]), _ints([]), _ints([[]]))
+        return bind(follow, self.state, plan, np.zeros((0, 0)), _blank_answers(0, 0), 0, 0, name=self.name)
+
+    def _grow(self, label: Any, features: Sequence[Hashable]) -> None:
+        labels = self.labels if label in self._teach else [*self.labels, label]
+        if labels is self.labels and not features:
+            return
+        _check_classes(labels)
+        if len(self.features) + len(features) > limits.FEATURES:
+            raise InputError(f"more than {limits.FEATURES:,} features")
+        old = self.state
+        self._resize(labels, [*self.features, *features])
+        state.carry_over(old, self.state)
+
+    def _resize(self, labels: list[Any], features: list[Any]) -> None:
+        self.state = self.allocate(len(labels), features)
+        self.labels, self.features = labels, features
+        self._prepare_single_calls()
+
+    def export(self) -> Tree:
+        """All that the learner knows, as arrays and JSON values."""
+        return {
+            "spec": self.spec,
+            "labels": [_plain(label) for label in self.labels],
+            "features": [_plain(name) for name in self.features],
+            "arrays": {name: array.copy() for name, array in state.arrays(self.state)},
+        }
+
+    def restore(self, saved: Tree) -> Self:
+        self._resize(list(saved["labels"]), list(saved["features"]))
+        state.restore(self.state, saved["arrays"])
+        return self
+
+    def __getstate__(self) -> Tree:
+        return {**self.export(), "options": msgspec.structs.asdict(self.options)}
+
+    def __setstate__(self, saved: Tree) -> None:
+        Learner.__init__(self, **saved["options"])
+        self.restore(saved)
+
+
+def _blank_answers(questions: int, classes: int) -> Answers:
+    alone, pooled = np.zeros((2, questions, classes))
+    return Answers(alone, pooled, np.full((questions, 2), NO_CLASS), np.zeros((questions, 2)))
+
+
+def _check_classes(labels: Sequence[Any]) -> None:
+    if len(labels) > limits.CLASSES:
+        raise InputError(f"more than {limits.CLASSES} classes")
+    if any(label is None or label != label for label in labels):
+        raise InputError("a label is missing (None or NaN)")
+
+
+def _ints(values: Sequence[Any]) -> Ints:
+    return np.array(values, np.int64)
+
+
+def _number(name: Hashable, value: Any) -> float:
+    try:
+        return math.nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"feature {name!r}: expected a number, got {value!r}") from None
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,49 @@
+"""Two learners that ignore the readings. A model that cannot beat them has learned nothing."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...broker.events import Floats, Ints
+from .arithmetic import fill, normalise
+from .base import Learner
+from .contract import implements, learn, predict
+
+
+class Tally(NamedTuple):
+    contacts: Floats
+    forgets: bool
+
+
+class Majority(Learner):
+    """Answers with the class that has had the most labels."""
+
+    name = "majority"
+
+    def allocate(self, classes: int, features: Sequence[Hashable]) -> Tally:
+        return Tally(np.zeros(classes), forgets=False)
+
+
+class NoChange(Learner):
+    """Answers with the latest label."""
+
+    name = "no-change"
+
+    def allocate(self, classes: int, features: Sequence[Hashable]) -> Tally:
+        return Tally(np.zeros(classes), forgets=True)
+
+
+@implements(predict, Tally)
+def _predict(state: Tally, row: Floats, node: int, out: Floats) -> bool:
+    for c in range(len(out)):
+        out[c] = state.contacts[c]
+    normalise(out)
+    return True
+
+
+@implements(learn, Tally)
+def _learn(state: Tally, rows: Floats, nodes: Ints, label: int) -> None:
+    if state.forgets:
+        fill(state.contacts, 0.0)
+    state.contacts[label] += 1

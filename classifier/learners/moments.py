@@ -1,0 +1,37 @@
+"""Running means and variances that skip missing values (Welford, Technometrics 4, 1962)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...broker.events import Floats
+from ..compiled import inlined
+
+
+class Moments(NamedTuple):
+    """Each array has a row per group and a column per feature."""
+
+    seen: Floats
+    mean: Floats
+    squares: Floats  # summed squared deviations from the mean
+
+    @classmethod
+    def zeros(cls, groups: int, features: int) -> "Moments":
+        return cls(*(np.zeros((groups, features)) for _ in cls._fields))
+
+
+@inlined
+def observe(moments: Moments, group: int, row: Floats) -> None:
+    for j in range(len(row)):
+        if not math.isnan(row[j]):
+            moments.seen[group, j] += 1
+            step = row[j] - moments.mean[group, j]
+            moments.mean[group, j] += step / moments.seen[group, j]
+            moments.squares[group, j] += step * (row[j] - moments.mean[group, j])
+
+
+@inlined
+def variance(moments: Moments, group: int, j: int) -> float:
+    """The sample variance, or 0 before the second value."""
+    return float(moments.squares[group, j] / max(moments.seen[group, j] - 1, 1.0))

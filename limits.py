@@ -1,0 +1,15 @@
+"""Every bound on input and memory. docs/limits.md says what happens past each."""
+
+MESSAGE_BYTES = 65_536
+BATCH_BYTES = 8 * 2**20
+BATCH_CELLS = 1_000_000
+NAME_LENGTH = 128
+VALUE = 1e38  # squares and their sums stay finite
+FEATURES = 1_024
+CLASSES = 256
+NODES = 1_024
+STREAMS = 1_000
+OPEN_CONTACTS = 50_000
+HELD_DETECTIONS = 100_000
+LABELLED_CONTACTS = 40_000
+OUT_OF_ORDER_EVENTS = 50_000
