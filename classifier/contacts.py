@@ -1,0 +1,115 @@
+"""Which detections belong to which contact, and what to learn when a label comes."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .. import limits
+from ..broker.events import DETECTION, LABEL, Block
+from .learners.contract import NO_PASS
+
+Key = tuple[str | None, str]  # stream, contact
+
+
+@dataclass(slots=True)
+class Contact:
+    slot: int  # its row in Passes
+    looks: list[int]  # its rows in Held
+
+
+@dataclass(slots=True)
+class Schedule:
+    """A block's work. Rows and slots that it frees stay untouched until the work is done."""
+
+    passes: list[int] = field(default_factory=list)  # per detection
+    taught: list[int] = field(default_factory=list)  # held rows, lesson after lesson
+    lessons: list[int] = field(default_factory=list)  # per lesson: after, start, stop, class, scored
+    free_rows: list[int] = field(default_factory=list)
+    free_slots: list[int] = field(default_factory=list)
+    refused: list[tuple[int, str]] = field(default_factory=list)  # row of the block, reason
+
+
+class Contacts:
+    def __init__(self, classes: list[str]) -> None:
+        self.classes = {label: c for c, label in enumerate(classes)}
+        self.waiting: OrderedDict[Key, Contact] = OrderedDict()
+        self.labelled: OrderedDict[Key, str] = OrderedDict()
+        self.counts = Counter(dict.fromkeys(("labels", "unmatched", "repeated", "conflicts", "expired"), 0))
+        self.held = 0
+        self.slots = 0
+        self.free_slots: list[int] = []
+
+    def schedule(self, block: Block, next_row: Callable[[], int]) -> Schedule:
+        """Walk through a block in order. `next_row` gives the held row of each detection in turn."""
+        work, stream, waiting = Schedule(), block.stream, self.waiting
+        events = zip(block.kind.tolist(), block.contact.tolist(), block.label.tolist(), strict=True)
+        for place, (kind, name, label) in enumerate(events):
+            if kind == DETECTION:
+                row = next_row()
+                if name is None:
+                    self._lone_look(work, place, row, label, scored=True)
+                    continue
+                key = stream, str(name)
+                contact = waiting.get(key) or self._open(key)
+                if contact is None:
+                    self._lone_look(work, place, row, self.labelled[key], scored=False)
+                    continue
+                contact.looks.append(row)
+                work.passes.append(contact.slot)
+                self.held += 1
+                if label is not None:
+                    self._label(work, place, key, label)
+                while self.held > limits.HELD_DETECTIONS or len(waiting) > limits.OPEN_CONTACTS:
+                    self._close(work, waiting.popitem(last=False)[1])
+                    self.counts["expired"] += 1
+            elif kind == LABEL:
+                self._label(work, place, (stream, str(name)), label)
+        self.free_slots += work.free_slots
+        return work
+
+    def _open(self, key: Key) -> Contact | None:
+        """A new contact, or None if this one's label has come already."""
+        if key in self.labelled:
+            return None
+        if not self.free_slots:
+            self.free_slots.append(self.slots)
+            self.slots += 1
+        contact = self.waiting[key] = Contact(self.free_slots.pop(), [])
+        return contact
+
+    def _close(self, work: Schedule, contact: Contact) -> None:
+        self.held -= len(contact.looks)
+        work.free_rows += contact.looks
+        work.free_slots.append(contact.slot)
+
+    def _lone_look(self, work: Schedule, place: int, row: int, label: str | None, scored: bool) -> None:
+        work.passes.append(NO_PASS)
+        work.free_rows.append(row)
+        if label is not None:
+            self.counts["labels"] += scored
+            self._teach(work, place, [row], label, scored)
+
+    def _label(self, work: Schedule, place: int, key: Key, label: str) -> None:
+        self.counts["labels"] += 1
+        if key in self.labelled:
+            self.counts["repeated" if self.labelled[key] == label else "conflicts"] += 1
+            return
+        self.labelled[key] = label
+        if len(self.labelled) > limits.LABELLED_CONTACTS:
+            self.labelled.popitem(last=False)
+        contact = self.waiting.pop(key, None)
+        if contact is None:
+            self.counts["unmatched"] += 1
+        else:
+            self._teach(work, place, contact.looks, label, scored=True)
+            self._close(work, contact)
+
+    def _teach(self, work: Schedule, place: int, looks: list[int], label: str, scored: bool) -> None:
+        if label not in self.classes:
+            if len(self.classes) >= limits.CLASSES:
+                work.refused.append((place, f"class {label!r} is past the limit of {limits.CLASSES} classes"))
+                return
+            self.classes[label] = len(self.classes)
+        start = len(work.taught)
+        work.taught += looks
+        work.lessons += (len(work.passes), start, len(work.taught), self.classes[label], scored)

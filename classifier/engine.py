@@ -1,0 +1,201 @@
+"""The one path from events to verdicts, whether they came by MQTT or from a file."""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .. import limits
+from ..broker.events import DETECTION, UNKNOWN, Block, Floats, Ints, Names, Verdicts
+from .columns import Columns
+from .contacts import Contacts, Schedule
+from .held import Held
+from .learners.contract import ALONE, CLASS, NO_PASS, POOLED, START, STOP, Answers, Plan
+from .learners.passes import Passes
+from .profiles import Profiles
+from .scores import Tally
+
+MOST_ROWS = 8192
+_RECENT_DETECTIONS, _RECENT_CONTACTS = 2000, 100
+_SCORED = 4  # the column that a Schedule adds to a Plan's lessons
+
+
+class Model(Protocol):
+    """What the engine needs of a learner."""
+
+    labels: list[Any]
+
+    def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers: ...
+
+
+class Graded(NamedTuple):
+    """Detections whose label has just come, contact after contact. `last` indexes each contact's last."""
+
+    truth: Ints
+    choice: Ints
+    x: Floats
+    last: Ints
+
+
+@dataclass(slots=True)
+class Outcome:
+    verdicts: Verdicts
+    refused: list[tuple[int, str]] = field(default_factory=list)  # row of the block, reason
+    graded: Graded | None = None
+
+
+@dataclass(slots=True)
+class StreamScore:
+    verdicts: int = 0
+    labels: int = 0
+    scored: int = 0
+    right: int = 0
+    contacts: int = 0
+    contacts_right: int = 0
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "verdicts": self.verdicts,
+            "labels": self.labels,
+            "accuracy": self.right / self.scored if self.scored else None,
+            "contact_accuracy": self.contacts_right / self.contacts if self.contacts else None,
+        }
+
+
+class Engine:
+    """Gives each detection a verdict, holds it until its label comes, then scores and learns it.
+
+    No result depends on how the events were cut into blocks, or on the clock.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.columns = Columns()
+        self.profiles = Profiles()
+        self._names: Names = np.array([UNKNOWN], object)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.contacts = Contacts(self.model.labels)
+        self.held = Held()
+        self.passes = Passes()
+        self.by_detection = Tally(_RECENT_DETECTIONS)
+        self.by_contact = Tally(_RECENT_CONTACTS)
+        self.streams: OrderedDict[str | None, StreamScore] = OrderedDict()
+        self.detections = 0
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.contacts.classes)
+
+    def train(self, blocks: Iterable[Block]) -> list[str]:
+        """Learn from events that are not to count in the scores. Returns why any were refused."""
+        pieces = (piece for block in blocks for piece in block.pieces(MOST_ROWS))
+        refused = [reason for piece in pieces for _, reason in self.process(piece).refused]
+        self._start_afresh()
+        return refused
+
+    def process(self, block: Block) -> Outcome:
+        """Apply a block. Blocks of at most MOST_ROWS keep the working memory small."""
+        block, refused = self.columns.admit(block)
+        asked = (block.kind == DETECTION).nonzero()[0]
+        lent, labels_before = self.held.lend(len(asked)), self.contacts.counts["labels"]
+        work = self.contacts.schedule(block, iter(lent).__next__)
+        rows, taught = np.array(lent, np.int64), np.array(work.taught, np.int64)
+        lessons = np.array(work.lessons, np.int64).reshape(-1, 5)
+
+        plan = self._plan(block, asked, rows, work, taught, lessons)
+        answers = self._answer(plan, rows, work)
+        score = self._stream_score(block.stream)
+        score.verdicts += len(asked)
+        score.labels += self.contacts.counts["labels"] - labels_before
+        self.detections += len(asked)
+        graded = None
+        if len(lessons):
+            self.profiles.add(plan, len(self.contacts.classes))
+            graded = self._grade(plan.x[len(asked) :], taught, lessons, score)
+        self.held.free += work.free_rows
+        return Outcome(self._verdicts(block, asked, answers), refused + work.refused, graded)
+
+    def _plan(self, block: Block, asked: Ints, rows: Ints, work: Schedule, taught: Ints, lessons: Ints) -> Plan:
+        x, nodes = self.columns.values(block, asked), self.columns.nodes(block, asked)
+        self.held.put("x", rows, x, blank=np.nan)
+        self.held.put("node", rows, nodes)
+        steps = lessons[:, :_SCORED].copy()
+        if len(lessons):
+            x = np.concatenate([x, self.held.get("x", taught)])
+            nodes = np.concatenate([nodes, self.held.get("node", taught)])
+            steps[:, START : STOP + 1] += len(asked)
+        return Plan(x, nodes, np.array(work.passes, np.int64), steps)
+
+    def _answer(self, plan: Plan, rows: Ints, work: Schedule) -> Answers:
+        self.passes.reserve(self.contacts.slots)
+        answers = self.model.run(plan, self.columns.features, self.labels, self.passes)
+        if work.free_slots:
+            self.passes.memory[work.free_slots] = 0
+        if NO_PASS in work.passes:
+            lone = plan.passes == NO_PASS
+            np.copyto(answers.pooled, answers.alone, where=lone[:, None])
+            for both in (answers.choice, answers.confidence):
+                np.copyto(both[:, POOLED], both[:, ALONE], where=lone)
+        self.held.put("choice", rows, answers.choice)
+        self.held.put("confidence", rows, answers.confidence)
+        self.held.put("alone", rows, answers.alone.astype(np.float32))
+        self.held.put("pooled", rows, answers.pooled.astype(np.float32))
+        return answers
+
+    def _grade(self, x: Floats, taught: Ints, lessons: Ints, score: StreamScore) -> Graded:
+        looks, scored = lessons[:, STOP] - lessons[:, START], lessons[:, _SCORED] == 1
+        if not scored.all():
+            kept = np.repeat(scored, looks)
+            x, taught, lessons, looks = x[kept], taught[kept], lessons[scored], looks[scored]
+        truth, last = np.repeat(lessons[:, CLASS], looks), np.cumsum(looks) - 1
+        choice, confidence = self.held.get("choice", taught), self.held.get("confidence", taught)
+        classes = len(self.contacts.classes)
+
+        def add(tally: Tally, which: slice | Ints, column: int, probabilities: str) -> int:
+            of_truth = self.held.columns[probabilities][taught[which], truth[which]]
+            return tally.add(truth[which], choice[which, column], confidence[which, column], of_truth, classes)
+
+        score.scored += len(truth)
+        score.right += add(self.by_detection, slice(None), ALONE, "alone")
+        score.contacts += len(last)
+        score.contacts_right += add(self.by_contact, last, POOLED, "pooled")
+        return Graded(truth, choice, x, last)
+
+    def _verdicts(self, block: Block, asked: Ints, answers: Answers) -> Verdicts:
+        if len(self._names) != len(self.contacts.classes) + 1:
+            self._names = np.array([*self.labels, UNKNOWN], object)  # so that NO_CLASS, -1, finds UNKNOWN
+        names, confidence = self._names[answers.choice], answers.confidence
+        return Verdicts(
+            block.stream,
+            block.seq[asked],
+            block.contact[asked],
+            names[:, ALONE],
+            confidence[:, ALONE],
+            names[:, POOLED],
+            confidence[:, POOLED],
+        )
+
+    def _stream_score(self, stream: str | None) -> StreamScore:
+        if stream not in self.streams:
+            self.streams[stream] = StreamScore()
+            if len(self.streams) > limits.STREAMS:
+                self.streams.popitem(last=False)
+        self.streams.move_to_end(stream)
+        return self.streams[stream]
+
+    def scores(self) -> dict[str, Any]:
+        """The headline figures, with everything else under `by_detection` and `by_contact`."""
+        by_detection, by_contact = self.by_detection.summary(self.labels), self.by_contact.summary(self.labels)
+        return {
+            "accuracy": by_detection["accuracy"],
+            "contact_accuracy": by_contact["accuracy"],
+            "detections": self.detections,
+            **self.contacts.counts,
+            "waiting": len(self.contacts.waiting),
+            "by_detection": by_detection,
+            "by_contact": by_contact,
+        }

@@ -1,0 +1,38 @@
+"""Detections that wait for their label, each with the answer that it was given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Held:
+    """Columns whose rows are lent out and reused, so memory follows the most rows ever held at once."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, NDArray[Any]] = {}
+        self.size = 0
+        self.free: list[int] = []
+
+    def lend(self, count: int) -> list[int]:
+        if count > len(self.free):
+            size = self.size + max(count - len(self.free), self.size // 8)
+            self.free += range(self.size, size)
+            self.size = size
+        keep = len(self.free) - count
+        rows = self.free[keep:]
+        del self.free[keep:]
+        return rows
+
+    def put(self, name: str, rows: NDArray[Any], values: NDArray[Any], blank: float = 0) -> None:
+        """Store values, first widening the column with `blank` if features or classes have been added."""
+        column, shape = self.columns.get(name), (self.size, *values.shape[1:])
+        if column is None or column.shape != shape:
+            grown = np.full(shape, blank, values.dtype)
+            if column is not None:
+                grown[tuple(map(slice, column.shape))] = column
+            column = self.columns[name] = grown
+        column[rows] = values
+
+    def get(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
+        return self.columns[name].take(rows, axis=0)
