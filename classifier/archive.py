@@ -1,15 +1,17 @@
 """Nested dicts of arrays and JSON values, to bytes and back, with no pickle."""
 
 import io
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import msgspec
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 Tree = dict[str, Any]
 
 
-def pack(tree: Tree) -> bytes:
+def write(file: IO[bytes], tree: Tree) -> None:
     """An .npz file: each array under its path, and everything else as JSON under `json`."""
     arrays: dict[str, Any] = {}
 
@@ -23,13 +25,21 @@ def pack(tree: Tree) -> bytes:
         return rest
 
     arrays["json"] = np.frombuffer(msgspec.json.encode(without_arrays(tree, "")), np.uint8)
-    file = io.BytesIO()
     np.savez(file, **arrays)
+
+
+def pack(tree: Tree) -> bytes:
+    file = io.BytesIO()
+    write(file, tree)
     return file.getvalue()
 
 
 def unpack(data: bytes) -> Tree:
-    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+    return read(io.BytesIO(data))
+
+
+def read(file: Path | IO[bytes]) -> Tree:
+    with NpzFile(file, allow_pickle=False) as arrays:
         tree: Tree = msgspec.json.decode(arrays["json"].tobytes())
         for path in set(arrays.files) - {"json"}:
             *branches, leaf = path.split("/")

@@ -34,7 +34,7 @@ class Contacts:
         self.classes = {label: c for c, label in enumerate(classes)}
         self.waiting: OrderedDict[Key, Contact] = OrderedDict()
         self.labelled: OrderedDict[Key, str] = OrderedDict()
-        self.counts = Counter(dict.fromkeys(("labels", "unmatched", "repeated", "conflicts", "expired"), 0))
+        self.counts = Counter(dict.fromkeys(("labels", "unmatched", "repeated", "conflicts", "expired", "refused"), 0))
         self.held = 0
         self.slots = 0
         self.free_slots: list[int] = []

@@ -1,6 +1,6 @@
 """The one path from events to verdicts, whether they came by MQTT or from a file."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -75,9 +75,6 @@ class Engine:
         self.columns = Columns()
         self.profiles = Profiles()
         self._names: Names = np.array([UNKNOWN], object)
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
         self.contacts = Contacts(self.model.labels)
         self.held = Held()
         self.passes = Passes()
@@ -90,12 +87,15 @@ class Engine:
     def labels(self) -> list[str]:
         return list(self.contacts.classes)
 
-    def train(self, blocks: Iterable[Block]) -> list[str]:
-        """Learn from events that are not to count in the scores. Returns why any were refused."""
-        pieces = (piece for block in blocks for piece in block.pieces(MOST_ROWS))
-        refused = [reason for piece in pieces for _, reason in self.process(piece).refused]
-        self._start_afresh()
-        return refused
+    def train(self, blocks: Iterable[Block]) -> Counter[str]:
+        """Learn from events that are not to count in the scores. Returns the counts of their labels."""
+        tutor = Engine(self.model)
+        tutor.columns, tutor.profiles = self.columns, self.profiles
+        for block in blocks:
+            for piece in block.pieces(MOST_ROWS):
+                tutor.process(piece)
+        self.contacts.classes = tutor.contacts.classes
+        return tutor.contacts.counts
 
     def process(self, block: Block) -> Outcome:
         """Apply a block. Blocks of at most MOST_ROWS keep the working memory small."""
@@ -117,6 +117,7 @@ class Engine:
             self.profiles.add(plan, len(self.contacts.classes))
             graded = self._grade(plan.x[len(asked) :], taught, lessons, score)
         self.held.free += work.free_rows
+        self.contacts.counts["refused"] += len(refused) + len(work.refused)
         return Outcome(self._verdicts(block, asked, answers), refused + work.refused, graded)
 
     def _plan(self, block: Block, asked: Ints, rows: Ints, work: Schedule, taught: Ints, lessons: Ints) -> Plan:

@@ -1,0 +1,1 @@
+"""The `evaluate` command: trials, sweeps over seeds, and the report."""

@@ -1,0 +1,40 @@
+"""Streams on disk. `read_events` reads them all: recordings, mosquitto_sub captures and tables."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from ...errors import InputError
+from ..events import Block
+from .captures import is_capture, read_capture
+from .headings import TableOptions
+from .recording import is_recording, read_recording
+from .tables import read_rows, release_labels
+from .text import open_text
+
+__all__ = ["TableOptions", "is_table", "read_events"]
+
+
+def is_table(path: Path) -> bool:
+    return not is_capture(_opening(path))
+
+
+def read_events(path: Path, options: TableOptions | None = None, as_rows: bool = False) -> Iterator[Block]:
+    """A file's events, in constant memory. Its content tells its format; its name does not matter.
+
+    With `as_rows`, each row of a table keeps its own class, even where the table has contacts.
+    """
+    opening, options = _opening(path), options or TableOptions()
+    if not is_capture(opening):
+        return read_rows(path, options) if as_rows else release_labels(path, options)
+    if options != TableOptions():
+        raise InputError(f"{path} holds messages; --label, --column and --decimal are for tables")
+    return read_recording(path) if is_recording(opening[0]) else read_capture(path)
+
+
+def _opening(path: Path) -> list[str]:
+    with open_text(path) as lines:
+        opening = list(islice(filter(None, map(str.strip, lines)), 20))
+    if not opening:
+        raise InputError(f"{path} is empty")
+    return opening

@@ -1,0 +1,74 @@
+"""A table's text as rows of cells, without its titles, empty rows and repeated headers."""
+
+import csv
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import clevercsv
+
+from ...errors import InputError
+from .headings import TableOptions, find_header, name_columns, plain
+
+_OPENING_LINES = 60
+_CELLS_AT_ONCE = 60_000
+
+
+class Chunk(NamedTuple):
+    lines: list[int]
+    columns: list[tuple[str, ...]]
+
+
+class Grid:
+    def __init__(self, path: Path, lines: Iterator[str], options: TableOptions) -> None:
+        self._path = path
+        opening = list(islice(lines, _OPENING_LINES))
+        sample = "".join(line[:1000].rstrip("\r\n") + "\n" for line in opening if line.strip())
+        dialect = clevercsv.Detector().detect(sample[-8000:], delimiters=[",", ";", "\t", "|"])
+        delimiter = (dialect and dialect.delimiter) or ","
+        self._reader = csv.reader(chain(opening, lines), delimiter=delimiter, skipinitialspace=True, strict=False)
+        self._rows = self._filled_rows()
+        first = list(islice(self._rows, _OPENING_LINES))
+        if not first:
+            raise InputError(f"{path} has no rows")
+        place = find_header([row for _, row in first], options)
+        line, self.header = first[place]
+        while not self.header[-1].strip():
+            self.header.pop()
+        try:
+            self.places = name_columns(self.header, options)
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+        self._rows = chain(first[place + 1 :], self._rows)
+
+    def chunks(self) -> Iterator[Chunk]:
+        width, headings = len(self.header), list(map(plain, self.header))
+        last = headings[-1]
+        spellings = {self.header[-1], self.header[-1].upper(), self.header[-1].title(), last}
+        while taken := list(islice(self._rows, _CELLS_AT_ONCE // width + 1)):
+            lines, rows = [], []
+            for line, row in taken:
+                if len(row) != width:
+                    if row[0].startswith("#") and len(row) < width:
+                        continue
+                    row = self._fitted(line, row, width)
+                if row[-1] not in spellings or list(map(plain, row)) != headings:
+                    lines.append(line)
+                    rows.append(row)
+            if rows:
+                yield Chunk(lines, list(zip(*rows, strict=True)))
+
+    def _fitted(self, line: int, row: list[str], width: int) -> list[str]:
+        if len(row) < width or any(cell.strip() for cell in row[width:]):
+            hint = "leave missing values as empty cells" if len(row) < width else "is a comma unquoted?"
+            raise InputError(f"{self._path}, line {line}: {len(row)} cells under {width} headings; {hint}")
+        return row[:width]
+
+    def _filled_rows(self) -> Iterator[tuple[int, list[str]]]:
+        try:
+            for row in self._reader:
+                if row and (row[0].strip() or "".join(row).strip()):
+                    yield self._reader.line_num, row
+        except csv.Error as error:
+            raise InputError(f"{self._path}, line {self._reader.line_num}: {error}") from None

@@ -1,0 +1,224 @@
+"""The payload of every topic. Each is one flat JSON object, and a missing value is left out.
+
+Where a payload has a field per class, node or feature, the key is a path such as `x/n1`: see `flatten`.
+"""
+
+import time
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Meta, field
+
+from .. import limits
+
+Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Value = Annotated[float, Meta(ge=-limits.VALUE, le=limits.VALUE)]
+Time = Annotated[float, Meta(ge=0, le=2**53)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Id = Name | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+
+
+class Message(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    pass
+
+
+class Event(Message, kw_only=True):
+    """The fields that are not features. `time` is epoch milliseconds; `elapsed` is simulated seconds."""
+
+    kind: Literal["detection", "label", "void"] | None = None  # only in recordings and batches
+    stream: Id | None = None
+    seq: Count | None = None
+    time: Time | None = None
+    elapsed: Value | None = None
+    contact: Id | None = None
+    node: Id | None = None
+    label: Id | bool | None = field(name="class", default=None)
+
+
+class Detection(Event, kw_only=True):
+    """One node's look at a contact. Any other numeric field is a feature too."""
+
+    length: Value | None = None
+    beam: Value | None = None
+    draft: Value | None = None
+    pressure: Value | None = None
+    vortex: Value | None = None
+    magnetic: Value | None = None
+    refraction: Value | None = None
+    range: Value | None = None
+    speed: Value | None = None
+    sea_state: Value | None = None
+    turbidity: Value | None = None
+
+
+class Label(Message, kw_only=True):
+    """A contact's verified class. One from outside the stream names the `stream` and has no `seq`."""
+
+    stream: Id | None = None
+    seq: Count | None = None
+    time: Time | None = None
+    elapsed: Value | None = None
+    contact: Id
+    label: Id | bool = field(name="class")
+
+
+class Verdict(Message):
+    """The answer to one detection: from it alone, and from its contact's pass so far."""
+
+    time: Count
+    label: Name = field(name="class")
+    probability: Share
+    contact_class: Name
+    contact_probability: Share
+    stream: Name | None = None
+    seq: Count | None = None
+    contact: Id | None = None
+
+
+class Metrics(Message, kw_only=True):
+    """The classifier's scores and health. A score is left out until there is a label to score against.
+
+    `rate` is detections per second. `lag` is milliseconds from publication to verdict, and `behind` is the
+    number of events published but not yet applied. Each score also has a `recent_`, a `contact_` and a
+    `recent_contact_` form, as do the paths `confusion/TRUTH/VERDICT` and `class/CLASS/precision` (and
+    `recall`, `f1` and `support`). Scores per stream are under `stream/STREAM/`.
+    """
+
+    time: Count
+    name: Name
+    model: str
+    detections: Count
+    labels: Count
+    rate: float
+    lag: float | None = None
+    behind: Count
+    lost: Count
+    duplicate: Count
+    rejected: Count
+    unmatched: Count
+    repeated: Count
+    conflicts: Count
+    expired: Count
+    waiting: Count
+    drifts: Count
+    last_drift: Count | None = None  # how many contacts had been learned when drift was last noticed
+    scored: Count
+    accuracy: Share | None = None
+    precision: Share | None = None
+    recall: Share | None = None
+    f1: Share | None = None
+    recent_accuracy: Share | None = None
+    contact_scored: Count
+    contact_accuracy: Share | None = None
+    recent_contact_accuracy: Share | None = None
+    baseline_contact_accuracy: Share | None = None  # of always naming the commonest class, with hindsight
+    recent_baseline_contact_accuracy: Share | None = None
+
+
+class Model(Message, kw_only=True):
+    """What each class has shown: `count/CLASS/FEATURE`, `mean/CLASS/FEATURE` and `sd/CLASS/FEATURE`."""
+
+    time: Count
+    model: str
+    classes: Count
+    features: Count
+
+
+class Status(Message, kw_only=True):
+    """Whether a client is online. It repeats this every second, and the broker says when it has died."""
+
+    name: Name
+    online: bool
+    status: Literal["online", "offline"]
+    since: Count  # when this client started, in epoch milliseconds
+    instance: Name
+
+
+class Progress(Message, kw_only=True):
+    """A source's word, every second, that it can repair its stream. `seq` is the next that it will send."""
+
+    stream: Name
+    seq: Count
+    ended: bool
+
+
+class Position(Message, kw_only=True):
+    """The next `seq` that a consumer wants, and how far ahead of it the source may go."""
+
+    name: Name
+    stream: Name
+    seq: Count
+    window: Annotated[int, Meta(ge=1)]
+    missing: bool  # it knows that `seq` was sent and did not arrive
+    lost: Count  # events of this stream that it has given up on
+    state: Literal["reading", "away", "done"]
+
+
+class Layout(Message, kw_only=True):
+    """The array: `x/NODE` and `y/NODE` in metres, each node's range, and the seconds between its looks."""
+
+    stream: Name
+    time: Count
+    nodes: Count
+    range: float
+    interval: float
+
+
+class Truth(Message, kw_only=True):
+    """A true track, for maps: at (`x`, `y`) at `elapsed`, moving at (`vx`, `vy`) until `until`."""
+
+    stream: Name
+    time: Count
+    elapsed: float
+    until: float
+    contact: Id
+    label: Name = field(name="class")
+    x: float
+    y: float
+    vx: float
+    vy: float
+
+
+class Rejected(Message, kw_only=True):
+    """A message that the classifier refused, with the start of its payload."""
+
+    time: Count
+    topic: str
+    reason: str
+    payload: str
+
+
+Payload = TypeVar("Payload")
+encode = msgspec.json.Encoder().encode
+
+
+def parse(payload: bytes, message_type: type[Payload]) -> Payload | None:
+    """The message, or None if the payload is not one. For topics where a stray payload can be ignored."""
+    try:
+        return msgspec.json.decode(payload, type=message_type)
+    except (ValueError, RecursionError):
+        return None
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Join nested keys with `/`, writing any `/` or `%` in a name as in a URL, and leave out None."""
+    flat = {}
+    for name, value in tree.items():
+        key = prefix + name.replace("%", "%25").replace("/", "%2F")
+        if isinstance(value, Mapping):
+            flat |= flatten(value, key + "/")
+        elif value is not None:
+            flat[key] = value
+    return flat
+
+
+def key_path(key: str) -> list[str]:
+    """The names that `flatten` joined."""
+    return [unquote(name) for name in key.split("/")]
