@@ -3,18 +3,35 @@
 from .learners import MODELS, load_model, make_model, save_model
 from .learners.base import Learner
 from .learners.baselines import Majority, NoChange
+from .learners.ensemble import Ensemble
+from .learners.forest import Forest
+from .learners.knn import Knn
+from .learners.linear import Logistic, Sgd, Svm
 from .learners.naive_bayes import NaiveBayes
+from .learners.neural_net import NeuralNet
 from .learners.templates import Cosine, Euclidean
+from .learners.tree import Tree
+from .multilabel import MultiLabel, multilabel_scores
 
 __all__ = [
     "MODELS",
     "Cosine",
+    "Ensemble",
     "Euclidean",
+    "Forest",
+    "Knn",
     "Learner",
+    "Logistic",
     "Majority",
+    "MultiLabel",
     "NaiveBayes",
+    "NeuralNet",
     "NoChange",
+    "Sgd",
+    "Svm",
+    "Tree",
     "load_model",
     "make_model",
+    "multilabel_scores",
     "save_model",
 ]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from filelock import FileLock
 from numba.core import event
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 log = logging.getLogger(__name__)
@@ -18,12 +19,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without numba's runtime a kernel cannot allocate, so it is bounded in memory and pays for no reference
 # counts. Sums may be reordered into vector instructions, but NaN keeps its meaning: a missing value.
 FLAGS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-INLINED = {**FLAGS, "forceinline": True, "no_cfunc_wrapper": True}
+INLINED = {**FLAGS, "forceinline": True, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: Function) -> Function:
-    """Compile a step of a kernel. Only kernels and other steps can call it."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **INLINED))
+    """Mark a step, which is compiled into the kernels that call it. Python calls it uncompiled."""
+    return cast(Function, register_jitable(**INLINED)(function))
+
+
+def outlined(function: Function) -> Function:
+    """Mark a step that is long or seldom run, so that its callers share one copy and compile sooner."""
+    return cast(Function, register_jitable(**{**INLINED, "forceinline": False})(function))
 
 
 def kernel(function: Function) -> Function:

@@ -7,8 +7,15 @@ from ...errors import InputError
 from ..archive import pack, unpack
 from .base import Learner
 from .baselines import Majority, NoChange
+from .ensemble import Ensemble
+from .forest import Forest
+from .knn import Knn
+from .linear import Logistic, Sgd, Svm
 from .naive_bayes import NaiveBayes
+from .neural_net import NeuralNet
+from .plugin import Plugin
 from .templates import Cosine, Euclidean
+from .tree import Tree
 
 MODELS: dict[str, type[Learner]] = {
     learner.name: learner
@@ -16,6 +23,14 @@ MODELS: dict[str, type[Learner]] = {
         NaiveBayes,
         Euclidean,
         Cosine,
+        Logistic,
+        Sgd,
+        Svm,
+        Knn,
+        Tree,
+        Forest,
+        NeuralNet,
+        Ensemble,
         Majority,
         NoChange,
     )
@@ -24,14 +39,23 @@ _FORMAT = 1
 
 
 def make_model(spec: str) -> Learner:
-    """A new learner from text such as "naive-bayes" or "knn:k=3,window=500"."""
-    name, _, settings = (part.strip() for part in spec.partition(":"))
+    """A new learner from text such as "naive-bayes" or "knn:k=3,window=500".
+
+    A name with a dot is a plug-in, such as "river.tree.HoeffdingTreeClassifier" or "models/mine.py:Mine".
+    """
+    file, suffix, rest = spec.rpartition(".py:")
+    name, _, settings = rest.partition(":")
+    name = (file + suffix + name).strip()
     options = {}
-    for setting in filter(None, settings.split(",")):
+    for setting in filter(str.strip, settings.split(",")):
         key, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"model {name}: expected key=value, got {setting!r}")
         options[key.strip()] = value.strip()
+    if name.endswith(".py"):
+        raise InputError(f"model {name}: name its class too, as in {name}:MyClass")
+    if "." in name:
+        return Plugin(name, options)
     if name not in MODELS:
         raise InputError(f"no model is named {name!r}; the models are {', '.join(MODELS)}")
     return MODELS[name](**options)
@@ -46,7 +70,8 @@ def load_model(path: str | Path) -> Learner:
         saved = unpack(Path(path).read_bytes())
         if saved["format"] > _FORMAT:
             raise ValueError(f"its format, {saved['format']}, is from a newer Keelwatch")
-        if saved["spec"].partition(":")[0] not in MODELS:
+        # Loading must never run a plug-in's code, not even one named like "knn:x.py:Class".
+        if saved["spec"].partition(":")[0] not in MODELS or ".py:" in saved["spec"]:
             raise ValueError(f"it names no Keelwatch model: {saved['spec']!r}")
         return make_model(saved["spec"]).restore(saved)
     except (BadZipFile, EOFError, KeyError, ValueError) as error:

@@ -3,14 +3,16 @@
 import math
 import struct
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from itertools import count
 from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ... import limits
 from ...broker.events import CONDITIONS, UNKNOWN, Floats, Ints
@@ -20,6 +22,7 @@ from ..compiled import bind
 from . import state
 from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, START, STOP, Answers, Plan, follow
 from .passes import Passes
+from .river_face import RiverFace
 
 Row = Mapping[Any, float | None]
 _ROWS_AT_ONCE = 4096  # keeps a block's working arrays in the processor's cache
@@ -30,12 +33,13 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A learner's settings. Subclasses add fields, with defaults and ranges."""
 
 
-class Learner(ABC):
+class Learner(RiverFace, ABC):
     """An online classifier. Features and classes are discovered as it learns; None or NaN is missing."""
 
     name: ClassVar[str]
     options_type: ClassVar[type[Options]] = Options
     uses_conditions: ClassVar[bool] = True
+    saveable: ClassVar[bool] = True
 
     def __init__(self, **options: object) -> None:
         try:
@@ -75,7 +79,7 @@ class Learner(ABC):
     @property
     def classes(self) -> list[Any]:
         """The classes learned so far, sorted: the columns of `test_then_train`."""
-        return sorted(self.labels, key=lambda label: (isinstance(label, str), label))
+        return _sorted(self.labels)
 
     def __repr__(self) -> str:
         return f"<{self.spec}: {len(self.labels)} classes, {len(self.features)} features>"
@@ -144,20 +148,12 @@ class Learner(ABC):
         `features` names the columns of `x`. Without it they are a data frame's own columns, or else the
         features already learned, or else 0, 1, 2 and so on.
         """
-        rows, y = np.asarray(x, np.float64), np.asarray(y)
-        if rows.ndim != 2 or y.shape != rows.shape[:1]:
-            raise InputError(
-                f"expected x of shape (n, features) and n labels, got {rows.shape} and {y.shape}"
-            )
-        names = list(features) or list(getattr(x, "columns", ())) or self.features or range(rows.shape[1])
-        if len(names) != rows.shape[1]:
-            raise InputError(f"x has {rows.shape[1]} columns for {len(names)} features: name them all")
-        if rows.size and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limits.VALUE:
-            raise InputError(_TOO_LARGE)
-        names, truth = list(names), y.tolist()
-        labels = list(dict.fromkeys([*self.labels, *dict.fromkeys(truth)]))
-        _check_classes(labels)
-        number = {label: c for c, label in enumerate(labels)}
+        truth = y if isinstance(y, list | tuple) else np.asarray(y)
+        if getattr(truth, "ndim", 1) != 1:
+            raise InputError(f"expected one label per row, got y of shape {np.shape(truth)}")
+        rows, names = as_table(x, len(truth), features, self.features)
+        labels, numbers = self.number(truth)
+        order = _ints([labels.index(label) for label in _sorted(labels)])
 
         steps = np.arange(min(len(rows), _ROWS_AT_ONCE))
         lessons, nobody = np.column_stack([steps + 1, steps, steps + 1, steps]), np.full(len(steps), NO_PASS)
@@ -165,10 +161,22 @@ class Learner(ABC):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             n = len(rows[part])
-            lessons[:n, CLASS] = np.fromiter(map(number.__getitem__, truth[part]), np.int64, n)
+            lessons[:n, CLASS] = numbers[part]
             plan = Plan(rows[part], nobody[:n], nobody[:n], lessons[:n])
-            result[part] = self.run(plan, names, labels, Passes()).alone
-        return result.take([number[label] for label in self.classes], axis=1)
+            result[part] = self.run(plan, names, labels, Passes()).alone[:, order]
+        return result
+
+    def number(self, truth: Sequence[Any] | NDArray[Any]) -> tuple[list[Any], Ints]:
+        """The labels once `truth` is learned, and the place of each truth among them. Nothing is changed."""
+        place = defaultdict(count(len(self.labels)).__next__, zip(self.labels, count()))
+        values = truth.tolist() if isinstance(truth, np.ndarray) else truth
+        try:
+            numbers = np.fromiter(map(place.__getitem__, values), np.int64, len(values))
+        except TypeError as error:
+            raise InputError(f"expected one label per row: {error}") from None
+        labels = [_plain(label) for label in place]
+        _check_classes(labels)
+        return labels, numbers
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
         """Follow a plan whose columns are `features`. `labels` names its classes and extends `self.labels`.
@@ -186,6 +194,7 @@ class Learner(ABC):
                 raise InputError(_TOO_LARGE)
             if ready == len(lessons):
                 return answers
+            _check_size(plan.x)  # the kernel has not seen the new features, and a grown state must learn
             self._grow(labels[lessons[ready, CLASS]], unseen)
             lessons, answered = lessons[ready:], asked
 
@@ -226,13 +235,11 @@ class Learner(ABC):
         _check_classes(labels)
         if len(self.features) + len(features) > limits.FEATURES:
             raise InputError(f"more than {limits.FEATURES:,} features")
-        old = self.state
-        self._resize(labels, [*self.features, *features])
-        state.carry_over(old, self.state)
+        features = [*self.features, *features]
+        self._adopt(labels, features, state.carry_over(self.state, self.allocate(len(labels), features)))
 
-    def _resize(self, labels: list[Any], features: list[Any]) -> None:
-        self.state = self.allocate(len(labels), features)
-        self.labels, self.features = labels, features
+    def _adopt(self, labels: list[Any], features: list[Any], new_state: Any) -> None:
+        self.labels, self.features, self.state = labels, features, new_state
         self._prepare_single_calls()
 
     def export(self) -> Tree:
@@ -245,7 +252,8 @@ class Learner(ABC):
         }
 
     def restore(self, saved: Tree) -> Self:
-        self._resize(list(saved["labels"]), list(saved["features"]))
+        labels, features = list(saved["labels"]), list(saved["features"])
+        self._adopt(labels, features, self.allocate(len(labels), features))
         state.restore(self.state, saved["arrays"])
         return self
 
@@ -255,6 +263,32 @@ class Learner(ABC):
     def __setstate__(self, saved: Tree) -> None:
         Learner.__init__(self, **saved["options"])
         self.restore(saved)
+
+
+def as_table(
+    x: ArrayLike, labels: int, features: Sequence[Hashable], learned: Sequence[Hashable]
+) -> tuple[Floats, list[Hashable]]:
+    """`x` checked as rows for so many labels, and the names of its columns."""
+    try:
+        rows = np.asarray(x, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"x must be a table of numbers: {error}") from None
+    if rows.ndim != 2 or len(rows) != labels:
+        raise InputError(f"expected x of shape (n, features) and n labels, got {rows.shape} and {labels}")
+    names = list(features) or list(getattr(x, "columns", ())) or list(learned or range(rows.shape[1]))
+    if not len(set(names)) == len(names) == rows.shape[1]:
+        raise InputError(f"x has {rows.shape[1]} columns for {len(set(names))} features: name each once")
+    _check_size(rows)
+    return rows, names
+
+
+def _check_size(rows: Floats) -> None:
+    if rows.size and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limits.VALUE:
+        raise InputError(_TOO_LARGE)
+
+
+def _sorted(labels: Sequence[Any]) -> list[Any]:
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
 def _blank_answers(questions: int, classes: int) -> Answers:

@@ -25,10 +25,15 @@ class Moments(NamedTuple):
 def observe(moments: Moments, group: int, row: Floats) -> None:
     for j in range(len(row)):
         if not math.isnan(row[j]):
-            moments.seen[group, j] += 1
-            step = row[j] - moments.mean[group, j]
-            moments.mean[group, j] += step / moments.seen[group, j]
-            moments.squares[group, j] += step * (row[j] - moments.mean[group, j])
+            observe_value(moments, group, j, row[j], 1.0)
+
+
+@inlined
+def observe_value(moments: Moments, group: int, j: int, value: float, weight: float) -> None:
+    seen, step = moments.seen[group, j] + weight, value - moments.mean[group, j]
+    mean = moments.mean[group, j] + step * weight / seen if seen > weight else value
+    moments.seen[group, j], moments.mean[group, j] = seen, mean
+    moments.squares[group, j] += weight * step * (value - mean)
 
 
 @inlined

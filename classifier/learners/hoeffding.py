@@ -1,0 +1,310 @@
+"""Hoeffding trees (Domingos and Hulten, "Mining high-speed data streams", 2000), for `tree` and `forest`.
+
+A leaf keeps a Gaussian per class and watched feature. They suggest its splits (Pfahringer, Holmes and Kirkby,
+"Handling numeric attributes in Hoeffding trees", 2008) and give its naive Bayes answer.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...broker.events import Floats, Ints
+from ..compiled import inlined, outlined
+from .arithmetic import fill, gini_gain, likeliest, normalise, softmax
+from .chance import Dice, below, new_dice
+from .moments import Moments, observe_value, variance
+from .scaling import FACTOR, LOGGED, Scaler, adapt, unskewed
+from .state import roomy
+
+_GAUSSIAN_BYTES = 48 * 2**20  # for all leaves; with many classes and features, fewer leaves fit
+_CUTS = 10  # thresholds tried per feature
+_UNSEEN = 6.0  # the squared deviations charged to a class that has shown no value of a feature at a leaf
+_FARTHEST = 25.0  # the most that one feature can be charged, so that an outlier does not decide
+_PRIOR = 0.2  # of a feature's overall variance, which steadies a class that has few values
+_INHERITED = 0.1  # of a parent's class counts; they are estimates, which a child's own should soon outweigh
+_LEAF = -1
+
+# A node is a leaf if its FEATURE is _LEAF, and then its LINK is its leaf's number. Otherwise LINK is its left
+# child, the right one follows, and a row that lacks the feature goes to the larger, LINK + DETOUR.
+FEATURE, LINK, DETOUR = range(3)
+# A leaf's weight of rows: in all, at its last try at a split, and by which naive Bayes beats its majority.
+WEIGHT, TRIED, BAYES_LEAD = range(3)
+SEEN, MEAN, SQUARES, SHARPNESS = range(4)  # the last is one over the deviation that naive Bayes uses
+
+
+class Growth(NamedTuple):
+    grace: float  # the weight that a leaf learns between tries at a split
+    delta: float  # the chance of a wrong split
+    tie: float  # gains closer than this count as equal
+    unit: float  # the mean weight of a contact
+    watched: int  # how many features a leaf watches
+
+
+class Grove(NamedTuple):
+    """Several trees. Arrays are indexed by tree, then by node or leaf."""
+
+    growth: Growth
+    leaves: Ints  # how many each tree has
+    nodes: Ints
+    thresholds: Floats
+    counts: Floats  # by class
+    progress: Floats
+    watches: Ints  # how many features a leaf watches
+    watching: Ints  # and which
+    gaussians: Floats  # by statistic, class and watched feature; leaves past its end only count classes
+    scaler: Scaler
+    logged: Floats  # whether each feature's Gaussians are of its logarithm
+    dice: Dice
+    scratch_row: Floats  # the row in hand, unskewed
+    scratch_sides: Floats  # class weights to the left and right of a cut
+    scratch_votes: Floats
+
+    @classmethod
+    def blank(
+        cls, trees: int, leaves: int, classes: int, features: int, growth: Growth, seed: int
+    ) -> "Grove":
+        room, watched = roomy(classes), roomy(growth.watched)
+        fitting = max(_GAUSSIAN_BYTES // max(trees * 4 * room * watched * 8, 1), 2)
+        nodes = np.zeros((trees, 2 * leaves, 3), np.int64)
+        nodes[:, 0, FEATURE] = _LEAF
+        return cls(
+            growth=growth,
+            leaves=np.ones(trees, np.int64),
+            nodes=nodes,
+            thresholds=np.zeros((trees, 2 * leaves)),
+            counts=np.zeros((trees, leaves, room)),
+            progress=np.zeros((trees, leaves, 3)),
+            watches=np.zeros((trees, leaves), np.int64),
+            watching=np.zeros((trees, leaves, watched), np.int64),
+            gaussians=np.zeros((trees, min(leaves, fitting), 4, room, watched)),
+            scaler=Scaler.blank(features),
+            logged=np.zeros(features),
+            dice=new_dice(seed),
+            scratch_row=np.zeros(features),
+            scratch_sides=np.zeros((2, classes)),
+            scratch_votes=np.zeros(classes),
+        )
+
+
+# Reading
+
+
+@inlined
+def take_up(grove: Grove, row: Floats) -> None:
+    """Prepare `row` for `vote` and `grow`, once for all trees."""
+    for j in range(len(row)):
+        grove.scratch_row[j] = unskewed(grove.scaler, j, row[j])
+
+
+@inlined
+def vote(grove: Grove, tree: int, row: Floats, out: Floats) -> None:
+    """The probabilities at the row's leaf: by naive Bayes or by its counts, whichever has done better."""
+    leaf = grove.nodes[tree, _descend(grove, tree, row), LINK]
+    if leaf < grove.gaussians.shape[1] and grove.progress[tree, leaf, BAYES_LEAD] >= 0:
+        _naive_bayes(grove, tree, leaf, out)
+        softmax(out)
+    else:
+        for c in range(len(out)):
+            out[c] = grove.counts[tree, leaf, c] + 0.5 / len(out)
+        normalise(out)
+
+
+@inlined
+def _descend(grove: Grove, tree: int, row: Floats) -> int:
+    nodes, node = grove.nodes[tree], 0
+    while nodes[node, FEATURE] != _LEAF:
+        value = row[nodes[node, FEATURE]]
+        side = nodes[node, DETOUR] if math.isnan(value) else int(value > grove.thresholds[tree, node])
+        node = nodes[node, LINK] + side
+    return node
+
+
+@inlined
+def _moments(grove: Grove, tree: int, leaf: int) -> Moments:
+    gaussians = grove.gaussians[tree, leaf]
+    return Moments(gaussians[SEEN], gaussians[MEAN], gaussians[SQUARES])
+
+
+@inlined
+def _naive_bayes(grove: Grove, tree: int, leaf: int, out: Floats) -> None:
+    """Each class's log-score."""
+    gaussians, watched = grove.gaussians[tree, leaf], grove.watching[tree, leaf, : grove.watches[tree, leaf]]
+    for c in range(len(out)):
+        distance, product = 0.0, grove.counts[tree, leaf, c] + 0.01
+        for w in range(len(watched)):
+            value, factor = grove.scratch_row[watched[w]], grove.scaler.rule[FACTOR, watched[w]]
+            if math.isnan(value) or factor == 0:
+                continue
+            sharpness = gaussians[SHARPNESS, c, w]
+            if sharpness == 0:
+                distance += _UNSEEN
+                continue
+            distance += min(((value - gaussians[MEAN, c, w]) * sharpness) ** 2, _FARTHEST)
+            product *= sharpness / factor
+            if not 1e-100 < product < 1e100:
+                distance, product = distance - 2 * math.log(product), 1.0
+        out[c] = math.log(product) - distance / 2
+
+
+# Learning
+
+
+@inlined
+def prepare(grove: Grove, rows: Floats) -> None:
+    """Learn the scale of a contact's rows, before any tree learns them."""
+    if adapt(grove.scaler, rows):
+        _follow_scaler(grove)
+
+
+@outlined
+def _follow_scaler(grove: Grove) -> None:
+    """Gaussians of a feature are no use once it switches between raw values and logarithms."""
+    for j in range(len(grove.logged)):
+        if grove.logged[j] != grove.scaler.rule[LOGGED, j]:
+            grove.logged[j] = grove.scaler.rule[LOGGED, j]
+            for tree in range(len(grove.leaves)):
+                for leaf in range(min(grove.leaves[tree], grove.gaussians.shape[1])):
+                    for w, feature in enumerate(grove.watching[tree, leaf, : grove.watches[tree, leaf]]):
+                        if feature == j:
+                            _forget(grove, tree, leaf, w)
+
+
+@inlined
+def _forget(grove: Grove, tree: int, leaf: int, w: int) -> None:
+    for statistic in range(4):
+        for c in range(len(grove.scratch_votes)):
+            grove.gaussians[tree, leaf, statistic, c, w] = 0.0
+
+
+@inlined
+def plant(grove: Grove, tree: int) -> None:
+    """Start a tree afresh, as one empty leaf."""
+    grove.leaves[tree] = 1
+    _open_leaf(grove, tree, 0, 0)
+    fill(grove.counts[tree, 0], 0.0)
+
+
+@inlined
+def _open_leaf(grove: Grove, tree: int, node: int, leaf: int) -> None:
+    grove.nodes[tree, node, FEATURE], grove.nodes[tree, node, LINK] = _LEAF, leaf
+    grove.watches[tree, leaf] = 0
+    fill(grove.progress[tree, leaf], 0.0)
+
+
+@outlined
+def _watch_more(grove: Grove, tree: int, leaf: int) -> None:
+    """Draw features that the leaf does not watch yet, until it has its share."""
+    watching, features = grove.watching[tree, leaf], len(grove.scratch_row)
+    for count in range(grove.watches[tree, leaf], grove.growth.watched):
+        feature = count if grove.growth.watched == features else below(grove.dice, features)
+        w = 0
+        while w < count:  # step on to the next feature that is free
+            taken = watching[w] == feature
+            feature, w = ((feature + 1) % features, 0) if taken else (feature, w + 1)
+        _forget(grove, tree, leaf, count)
+        grove.watches[tree, leaf], watching[count] = count + 1, feature
+
+
+@inlined
+def grow(grove: Grove, tree: int, row: Floats, label: int, weight: float, first: bool) -> None:
+    """Learn the row in hand, and split its leaf if the time has come."""
+    node = _descend(grove, tree, row)
+    leaf = grove.nodes[tree, node, LINK]
+    counts, progress = grove.counts[tree, leaf, : len(grove.scratch_votes)], grove.progress[tree, leaf]
+    has_gaussians = leaf < grove.gaussians.shape[1]
+    if has_gaussians:
+        if grove.watches[tree, leaf] < grove.growth.watched:
+            _watch_more(grove, tree, leaf)
+        if first:  # later looks would be judged by a leaf that has already learned their contact
+            _naive_bayes(grove, tree, leaf, grove.scratch_votes)
+            lead = int(likeliest(grove.scratch_votes) == label) - int(likeliest(counts) == label)
+            progress[BAYES_LEAD] = progress[BAYES_LEAD] * 0.999 + lead
+        _fit_gaussians(grove, tree, leaf, label, weight)
+    counts[label] += weight
+    progress[WEIGHT] += weight
+    if has_gaussians and progress[WEIGHT] - progress[TRIED] >= grove.growth.grace:
+        progress[TRIED] = progress[WEIGHT]
+        if grove.leaves[tree] < grove.gaussians.shape[1]:
+            _try_split(grove, tree, node)
+
+
+@inlined
+def _fit_gaussians(grove: Grove, tree: int, leaf: int, label: int, weight: float) -> None:
+    moments, watched = _moments(grove, tree, leaf), grove.watching[tree, leaf, : grove.watches[tree, leaf]]
+    for w in range(len(watched)):
+        value, factor = grove.scratch_row[watched[w]], grove.scaler.rule[FACTOR, watched[w]]
+        if not math.isnan(value):
+            observe_value(moments, label, w, value, weight)
+            squares = moments.squares[label, w] * factor**2 + _PRIOR * grove.growth.unit
+            grove.gaussians[tree, leaf, SHARPNESS, label, w] = factor * math.sqrt(
+                moments.seen[label, w] / squares
+            )
+
+
+# Splitting
+
+
+@outlined
+def _try_split(grove: Grove, tree: int, node: int) -> None:
+    leaf = grove.nodes[tree, node, LINK]
+    moments, sides = _moments(grove, tree, leaf), grove.scratch_sides
+    best, runner_up, best_w, best_cut = 0.0, 0.0, 0, 0.0
+    for w in range(grove.watches[tree, leaf]):
+        gain, cut = _best_cut(moments, w, sides)
+        runner_up = max(runner_up, min(gain, best))
+        if gain > best:
+            best, best_w, best_cut = gain, w, cut
+    # Hoeffding's bound on the error of a mean gain. A Gini gain is at most `span`.
+    span = 1 - 1 / sides.shape[1]
+    bound = math.sqrt(math.log(1 / grove.growth.delta) / (2 * grove.progress[tree, leaf, WEIGHT]))
+    if best > 1e-4 and (best - runner_up > bound * span or bound < grove.growth.tie):
+        _divide(moments, best_w, best_cut, sides)
+        _split(grove, tree, node, grove.watching[tree, leaf, best_w], best_cut)
+
+
+@inlined
+def _best_cut(moments: Moments, w: int, sides: Floats) -> tuple[float, float]:
+    """The highest gain among evenly spaced cuts of one feature, and its cut."""
+    low, high = math.inf, -math.inf
+    for c in range(sides.shape[1]):
+        if moments.seen[c, w] > 0:
+            reach = 1.5 * math.sqrt(variance(moments, c, w))
+            low, high = min(low, moments.mean[c, w] - reach), max(high, moments.mean[c, w] + reach)
+    best, best_cut = 0.0, 0.0
+    for step in range(_CUTS if low < high else 0):
+        cut = low + (high - low) * (step + 1) / (_CUTS + 1)
+        _divide(moments, w, cut, sides)
+        gain = gini_gain(sides)
+        if gain > best:
+            best, best_cut = gain, cut
+    return best, best_cut
+
+
+@inlined
+def _divide(moments: Moments, w: int, cut: float, sides: Floats) -> None:
+    """How much of each class its Gaussian puts on each side of a cut."""
+    for c in range(sides.shape[1]):
+        distance = cut - moments.mean[c, w]
+        # An algebraic sigmoid in place of the error function: within 0.01 of it, and several times faster.
+        z = distance / (math.sqrt(variance(moments, c, w)) + 1e-9 * abs(distance) + 1e-300)
+        z *= 0.8 + 0.17 * z * z
+        sides[0, c] = moments.seen[c, w] * (0.5 + 0.5 * z / math.sqrt(1 + z * z))
+        sides[1, c] = moments.seen[c, w] - sides[0, c]
+
+
+@inlined
+def _split(grove: Grove, tree: int, node: int, feature: int, cut: float) -> None:
+    """The left child takes over the leaf's number. Both start from their side's class counts."""
+    nodes, sides = grove.nodes[tree], grove.scratch_sides
+    leaves, left = (nodes[node, LINK], grove.leaves[tree]), 2 * grove.leaves[tree] - 1
+    grove.leaves[tree] += 1
+    excess = 0.0
+    for side in range(2):
+        _open_leaf(grove, tree, left + side, leaves[side])
+        grove.progress[tree, leaves[side], BAYES_LEAD] = -1.0
+        for c in range(sides.shape[1]):
+            grove.counts[tree, leaves[side], c] = sides[side, c] * _INHERITED
+            excess += sides[side, c] if side else -sides[side, c]
+    nodes[node, FEATURE], nodes[node, LINK], nodes[node, DETOUR] = feature, left, excess > 0
+    grove.thresholds[tree, node] = math.exp(cut) if grove.logged[feature] else cut

@@ -1,0 +1,107 @@
+"""Online standardisation, through a logarithm for features that are positive and heavy-tailed.
+
+The choice is between two of the transforms of Box and Cox ("An analysis of transformations", 1964): the one
+under which a feature's values are likelier to be Gaussian.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...broker.events import Floats
+from ..compiled import inlined, outlined
+from .arithmetic import clip
+from .moments import Moments, observe_value, variance
+
+RAW, LOG = range(2)  # the groups of Scaler.moments
+LOGGED, CENTRE, FACTOR, DUE = range(4)  # the rows of Scaler.rule
+_FARTHEST = 5.0  # deviations from the mean at which a scaled value is cut off
+_SPIKE = 12.0  # the same for a value that is learned, so that one spike cannot flatten a feature for good
+_SETTLED = 20  # values before either a spike or a heavy tail is believed
+
+
+class Scaler(NamedTuple):
+    moments: Moments
+    rule: (
+        Floats  # a column per feature; revised only when DUE values are seen, to keep roots off the hot path
+    )
+
+    @classmethod
+    def blank(cls, features: int) -> "Scaler":
+        return cls(Moments.zeros(2, features), np.zeros((4, features)))
+
+
+@inlined
+def unskewed(scaler: Scaler, j: int, value: float) -> float:
+    """The value, or its logarithm if feature `j` is heavy-tailed. NaN stays NaN."""
+    if not scaler.rule[LOGGED, j]:
+        return value
+    if value <= 0:
+        return float(scaler.rule[CENTRE, j] - _FARTHEST / scaler.rule[FACTOR, j])
+    return math.log(value)
+
+
+@inlined
+def scaled(scaler: Scaler, j: int, value: float) -> float:
+    """Deviations from the mean. A missing value is 0, so it adds nothing to a weighted sum."""
+    if math.isnan(value):
+        return 0.0
+    return clip((unskewed(scaler, j, value) - scaler.rule[CENTRE, j]) * scaler.rule[FACTOR, j], _FARTHEST)
+
+
+@inlined
+def scale(scaler: Scaler, row: Floats, out: Floats) -> None:
+    for j in range(len(row)):
+        out[j] = scaled(scaler, j, row[j])
+
+
+@inlined
+def adapt(scaler: Scaler, rows: Floats) -> bool:
+    """Learn from `rows`. True if some feature is now scaled differently."""
+    moments, revised = scaler.moments, False
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            value = rows[i, j]
+            if math.isnan(value):
+                continue
+            if value > 0 and _mostly_positive(moments, j):
+                _observe_tamed(moments, LOG, j, math.log(value))
+            _observe_tamed(moments, RAW, j, value)
+            if moments.seen[RAW, j] >= scaler.rule[DUE, j]:
+                _revise(scaler, j)
+                revised = True
+    return revised
+
+
+@inlined
+def _mostly_positive(moments: Moments, j: int) -> bool:
+    return bool(moments.seen[LOG, j] >= 0.95 * moments.seen[RAW, j] - 3)
+
+
+@inlined
+def _observe_tamed(moments: Moments, group: int, j: int, value: float) -> None:
+    seen, squares = moments.seen[group, j], moments.squares[group, j]
+    step = value - moments.mean[group, j]
+    if step * step * seen > _SPIKE**2 * squares > 0 and seen > _SETTLED:
+        value = moments.mean[group, j] + clip(step, _SPIKE * math.sqrt(squares / seen))
+    observe_value(moments, group, j, value, 1.0)
+
+
+@outlined
+def _revise(scaler: Scaler, j: int) -> None:
+    moments, rule = scaler.moments, scaler.rule
+    seen = moments.seen[RAW, j]
+    log_spread = variance(moments, LOG, j) * math.exp(2 * moments.mean[LOG, j])  # in raw units
+    margin = 0.9 if rule[LOGGED, j] else 0.6  # the gap between the two keeps the choice from flickering
+    logged = (
+        seen > _SETTLED
+        and _mostly_positive(moments, j)
+        and 1e-100 < log_spread < margin * variance(moments, RAW, j)
+    )
+    group = LOG if logged else RAW
+    spread = variance(moments, group, j)
+    rule[LOGGED, j] = logged
+    rule[CENTRE, j] = moments.mean[group, j]
+    rule[FACTOR, j] = 1 / math.sqrt(spread) if spread > 1e-200 else 0.0
+    rule[DUE, j] = seen + min(seen / 16, 500.0)

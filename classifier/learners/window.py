@@ -1,0 +1,60 @@
+"""The latest labelled rows, in a ring."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...broker.events import Floats, Ints
+from ..compiled import inlined
+from .chance import Dice, below
+from .state import roomy
+
+
+class Window(NamedTuple):
+    rows: Floats
+    labels: Ints
+    tally: Ints  # rows ever added, and the features that they had at the latest
+
+    @classmethod
+    def blank(cls, size: int, features: int) -> "Window":
+        return cls(np.zeros((size, roomy(features))), np.zeros(size, np.int64), np.zeros(2, np.int64))
+
+
+ADDED, WIDTH = range(2)
+
+
+@inlined
+def held(window: Window) -> int:
+    return int(min(window.tally[ADDED], len(window.labels)))
+
+
+@inlined
+def remember(window: Window, row: Floats, label: int) -> int:
+    """Put a row in place of the oldest, and return its slot."""
+    for j in range(window.tally[WIDTH], len(row)):  # the older rows never had these features
+        for slot in range(held(window)):
+            window.rows[slot, j] = np.nan
+    slot = int(window.tally[ADDED] % len(window.labels))
+    for j in range(len(row)):
+        window.rows[slot, j] = row[j]
+    window.labels[slot] = label
+    window.tally[ADDED] += 1
+    window.tally[WIDTH] = len(row)
+    return slot
+
+
+@inlined
+def spaced(looks: int, most: int) -> range:
+    """Up to `most` evenly spaced looks of a contact. The others would say much the same."""
+    step = (looks + most - 1) // most or 1
+    return range(step // 2, looks, step)
+
+
+@inlined
+def rehearsed(window: Window, dice: Dice, step: int) -> int:
+    """The slot to train on in a lesson's `step`: the newest row first, then any.
+
+    A gradient learner that took a contact's looks one after another would lean towards the latest class.
+    Mixing in older rows is experience replay (Lin, Machine Learning 8, 1992).
+    """
+    return below(dice, held(window)) if step else int((window.tally[ADDED] - 1) % len(window.labels))
