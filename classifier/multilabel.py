@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from ..broker.events import UNKNOWN, Mask, Names
 from ..errors import InputError
 from .learners import make_model
-from .learners.base import Learner, Row, as_table
+from .learners.base import Learner, Row
 from .learners.contract import ALONE, NO_PASS, Plan
+from .learners.inputs import as_table, is_missing, number_classes
 from .learners.passes import Passes
 
 _YES = {"1", "1.0", "true", "yes"}
@@ -33,7 +34,7 @@ class MultiLabel:
 
     def learn_one(self, x: Row, y: Mapping[Any, Any]) -> None:
         for label, value in y.items():
-            if not _is_missing(value):
+            if not is_missing(value):
                 self._model(label).learn_one(x, value)
 
     def predict_one(self, x: Row) -> dict[Any, Any]:
@@ -66,7 +67,7 @@ class MultiLabel:
 def _test_then_train(model: Learner, x: ArrayLike, truth: Names, features: Sequence[Hashable]) -> Names:
     rows, names = as_table(x, len(truth), features, model.features)
     labelled = np.flatnonzero(_known(truth))
-    classes, numbers = model.number(truth[labelled])
+    classes, numbers = number_classes(truth[labelled], model.labels)
     lessons = np.column_stack([labelled + 1, labelled, labelled + 1, numbers])
     nobody = np.full(len(rows), NO_PASS)
     choices = model.run(Plan(rows, nobody, nobody, lessons), names, classes, Passes()).choice[:, ALONE]
@@ -114,12 +115,8 @@ def _name_columns(table: Names, labels: Sequence[Any]) -> list[Any]:
     return names
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or bool(value != value)
-
-
 def _known(values: Names) -> Mask:
-    return ~np.asarray(np.frompyfunc(_is_missing, 1, 1)(values), bool)
+    return ~np.asarray(np.frompyfunc(is_missing, 1, 1)(values), bool)
 
 
 def _among(values: Names, words: set[str]) -> Mask:

@@ -3,16 +3,14 @@
 import math
 import struct
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from itertools import count
 from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ... import limits
 from ...broker.events import CONDITIONS, UNKNOWN, Floats, Ints
@@ -21,12 +19,12 @@ from ..archive import Tree
 from ..compiled import bind
 from . import state
 from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, START, STOP, Answers, Plan, follow
+from .inputs import TOO_LARGE, as_number, as_table, check_classes, check_size, in_order, number_classes, plain
 from .passes import Passes
 from .river_face import RiverFace
 
 Row = Mapping[Any, float | None]
 _ROWS_AT_ONCE = 4096  # keeps a block's working arrays in the processor's cache
-_TOO_LARGE = f"a feature is infinite or beyond ±{limits.VALUE:g}"
 
 
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -79,7 +77,7 @@ class Learner(RiverFace, ABC):
     @property
     def classes(self) -> list[Any]:
         """The classes learned so far, sorted: the columns of `test_then_train`."""
-        return _sorted(self.labels)
+        return in_order(self.labels)
 
     def __repr__(self) -> str:
         return f"<{self.spec}: {len(self.labels)} classes, {len(self.features)} features>"
@@ -91,20 +89,20 @@ class Learner(RiverFace, ABC):
             self._meet(x, y)
         self._load(x)
         if not self._teach[y]():
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
 
     def predict_proba_one(self, x: Row) -> dict[Any, float]:
         """Each class's probability; empty until something is learned."""
         self._load(x)
         if not self._ask():
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         return dict(zip(self.labels, self._probabilities))  # noqa: B905 (a keyword here costs 10% of the call)
 
     def predict_one(self, x: Row) -> Any:
         """The likeliest class, or "unknown" when nothing is learned yet or no class accepts `x`."""
         self._load(x)
         if not self._ask():
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         choice = self._choice[ALONE]
         return UNKNOWN if choice == NO_CLASS else self.labels[choice]
 
@@ -112,19 +110,19 @@ class Learner(RiverFace, ABC):
         try:
             self._pack(*self._pick(x))
         except (KeyError, TypeError, struct.error):
-            self._pack(*[_number(name, x.get(name)) for name in self.features])
+            self._pack(*[as_number(name, x.get(name)) for name in self.features])
 
     def _meet(self, x: Row, y: Hashable) -> None:
-        values = {name: _number(name, value) for name, value in x.items()}
+        values = {name: as_number(name, value) for name, value in x.items()}
         if any(abs(value) > limits.VALUE for value in values.values()):
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         self._grow(y, [name for name in x if name not in self._expected and not math.isnan(values[name])])
 
     def _prepare_single_calls(self) -> None:
         """Bind the kernel to a one-row plan, so that a call only has to copy its values in."""
         width, classes = len(self.features), len(self.labels)
         self._row = np.zeros((1, width))
-        self._pack = partial(struct.Struct(f"{width}d").pack_into, self._row, 0)
+        self._pack = partial(struct.Struct(f"{width}d").pack_into, self._row.data, 0)
         self._pick: Callable[[Row], Any] = itemgetter(*self.features) if width > 1 else self._pick_few
         self._expected = {*self.features, *(() if self.uses_conditions else CONDITIONS)}
         answers = _blank_answers(1, classes)
@@ -148,12 +146,9 @@ class Learner(RiverFace, ABC):
         `features` names the columns of `x`. Without it they are a data frame's own columns, or else the
         features already learned, or else 0, 1, 2 and so on.
         """
-        truth = y if isinstance(y, list | tuple) else np.asarray(y)
-        if getattr(truth, "ndim", 1) != 1:
-            raise InputError(f"expected one label per row, got y of shape {np.shape(truth)}")
-        rows, names = as_table(x, len(truth), features, self.features)
-        labels, numbers = self.number(truth)
-        order = _ints([labels.index(label) for label in _sorted(labels)])
+        labels, numbers = number_classes(y, self.labels)
+        rows, names = as_table(x, len(numbers), features, self.features)
+        order = _ints([labels.index(label) for label in in_order(labels)])
 
         steps = np.arange(min(len(rows), _ROWS_AT_ONCE))
         lessons, nobody = np.column_stack([steps + 1, steps, steps + 1, steps]), np.full(len(steps), NO_PASS)
@@ -163,20 +158,8 @@ class Learner(RiverFace, ABC):
             n = len(rows[part])
             lessons[:n, CLASS] = numbers[part]
             plan = Plan(rows[part], nobody[:n], nobody[:n], lessons[:n])
-            result[part] = self.run(plan, names, labels, Passes()).alone[:, order]
+            self.run(plan, names, labels, Passes()).alone.take(order, axis=1, out=result[part], mode="clip")
         return result
-
-    def number(self, truth: Sequence[Any] | NDArray[Any]) -> tuple[list[Any], Ints]:
-        """The labels once `truth` is learned, and the place of each truth among them. Nothing is changed."""
-        place = defaultdict(count(len(self.labels)).__next__, zip(self.labels, count()))
-        values = truth.tolist() if isinstance(truth, np.ndarray) else truth
-        try:
-            numbers = np.fromiter(map(place.__getitem__, values), np.int64, len(values))
-        except TypeError as error:
-            raise InputError(f"expected one label per row: {error}") from None
-        labels = [_plain(label) for label in place]
-        _check_classes(labels)
-        return labels, numbers
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
         """Follow a plan whose columns are `features`. `labels` names its classes and extends `self.labels`.
@@ -191,10 +174,11 @@ class Learner(RiverFace, ABC):
             part = Plan(self._own_columns(plan.x, features), plan.nodes, plan.passes[:asked], lessons[:ready])
             memory = passes.laid_out((len(self.labels), len(self.features)), self.pass_width())
             if not self._follow(self.state, part, memory, answers, answered, len(self.labels)):
-                raise InputError(_TOO_LARGE)
+                raise InputError(TOO_LARGE)
             if ready == len(lessons):
                 return answers
-            _check_size(plan.x)  # the kernel has not seen the new features, and a grown state must learn
+            if unseen:  # the kernel has not checked these columns, and a state that grows must then learn
+                check_size(plan.x)
             self._grow(labels[lessons[ready, CLASS]], unseen)
             lessons, answered = lessons[ready:], asked
 
@@ -205,10 +189,15 @@ class Learner(RiverFace, ABC):
         if not len(lessons) or (classes == len(self.labels) and self._expected.issuperset(features)):
             return len(lessons), []
         unseen = [j for j, name in enumerate(features) if name not in self._expected]
+        new_class = lessons[:, CLASS] >= len(self.labels)
+        if not unseen:
+            return int(new_class.argmax()) if new_class.any() else len(lessons), []
+        if new_class[0]:  # no later lesson need be searched
+            lessons, new_class, x = lessons[:1], new_class[:1], x[: lessons[0, STOP]]
         running = np.zeros((len(x) + 1, len(unseen)), np.int32)
         np.cumsum(~np.isnan(x[:, unseen]), axis=0, out=running[1:])
         brings = running[lessons[:, STOP]] > running[lessons[:, START]]
-        novel = brings.any(axis=1) | (lessons[:, CLASS] >= len(self.labels))
+        novel = brings.any(axis=1) | new_class
         if not novel.any():
             return len(lessons), []
         first = int(novel.argmax())
@@ -232,7 +221,7 @@ class Learner(RiverFace, ABC):
         labels = self.labels if label in self._teach else [*self.labels, label]
         if labels is self.labels and not features:
             return
-        _check_classes(labels)
+        check_classes(labels)
         if len(self.features) + len(features) > limits.FEATURES:
             raise InputError(f"more than {limits.FEATURES:,} features")
         features = [*self.features, *features]
@@ -246,8 +235,8 @@ class Learner(RiverFace, ABC):
         """All that the learner knows, as arrays and JSON values."""
         return {
             "spec": self.spec,
-            "labels": [_plain(label) for label in self.labels],
-            "features": [_plain(name) for name in self.features],
+            "labels": [plain(label) for label in self.labels],
+            "features": [plain(name) for name in self.features],
             "arrays": {name: array.copy() for name, array in state.arrays(self.state)},
         }
 
@@ -265,54 +254,10 @@ class Learner(RiverFace, ABC):
         self.restore(saved)
 
 
-def as_table(
-    x: ArrayLike, labels: int, features: Sequence[Hashable], learned: Sequence[Hashable]
-) -> tuple[Floats, list[Hashable]]:
-    """`x` checked as rows for so many labels, and the names of its columns."""
-    try:
-        rows = np.asarray(x, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"x must be a table of numbers: {error}") from None
-    if rows.ndim != 2 or len(rows) != labels:
-        raise InputError(f"expected x of shape (n, features) and n labels, got {rows.shape} and {labels}")
-    names = list(features) or list(getattr(x, "columns", ())) or list(learned or range(rows.shape[1]))
-    if not len(set(names)) == len(names) == rows.shape[1]:
-        raise InputError(f"x has {rows.shape[1]} columns for {len(set(names))} features: name each once")
-    _check_size(rows)
-    return rows, names
-
-
-def _check_size(rows: Floats) -> None:
-    if rows.size and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limits.VALUE:
-        raise InputError(_TOO_LARGE)
-
-
-def _sorted(labels: Sequence[Any]) -> list[Any]:
-    return sorted(labels, key=lambda label: (isinstance(label, str), label))
-
-
 def _blank_answers(questions: int, classes: int) -> Answers:
     alone, pooled = np.zeros((2, questions, classes))
     return Answers(alone, pooled, np.full((questions, 2), NO_CLASS), np.zeros((questions, 2)))
 
 
-def _check_classes(labels: Sequence[Any]) -> None:
-    if len(labels) > limits.CLASSES:
-        raise InputError(f"more than {limits.CLASSES} classes")
-    if any(label is None or label != label for label in labels):
-        raise InputError("a label is missing (None or NaN)")
-
-
 def _ints(values: Sequence[Any]) -> Ints:
     return np.array(values, np.int64)
-
-
-def _number(name: Hashable, value: Any) -> float:
-    try:
-        return math.nan if value is None else float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"feature {name!r}: expected a number, got {value!r}") from None
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value

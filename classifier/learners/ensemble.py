@@ -98,7 +98,7 @@ class Ensemble(Learner):
         return forest.noticed()
 
 
-@outlined
+@inlined
 def _ask(members: Members, row: Floats, node: int, opinions: Floats) -> None:
     predict(members.extra_trees, row, node, opinions[0])
     predict(members.kernel_ridge, row, node, opinions[1])
@@ -108,7 +108,7 @@ def _ask(members: Members, row: Floats, node: int, opinions: Floats) -> None:
     predict(members.forest, row, node, opinions[5])
 
 
-@inlined
+@outlined
 def _teach(members: Members, rows: Floats, nodes: Ints, label: int) -> None:
     learn(members.extra_trees, rows, nodes, label)
     learn(members.kernel_ridge, rows, nodes, label)
@@ -118,7 +118,7 @@ def _teach(members: Members, rows: Floats, nodes: Ints, label: int) -> None:
     learn(members.forest, rows, nodes, label)
 
 
-@inlined
+@outlined
 def _vote(state: Council, row: Floats, node: int, out: Floats) -> None:
     opinions = state.scratch_opinions
     _ask(state.members, row, node, opinions)

@@ -151,9 +151,8 @@ def _split(state: Thicket, tree: int, node: int, features: int) -> None:
     for child in (left, left + 1):
         nodes[child, FEATURE] = nodes[child, LINK] = _NONE
     for i in range(len(slots) - 1, -1, -1):
-        _attach(
-            state, tree, left + _goes_right(state.window.rows[slots[i], feature], cut, tree + node), slots[i]
-        )
+        side = _goes_right(state.window.rows[slots[i], feature], cut, tree + node)
+        _attach(state, tree, left + side, slots[i])
 
 
 @outlined

@@ -67,8 +67,9 @@ class Woods(NamedTuple):
 class Forest(Learner):
     """An adaptive random forest (Gomes and others, Machine Learning 106, 2017).
 
-    Drift shows on a moving average of each tree's error, after Ross and others, "Exponentially weighted moving
-    average charts for detecting concept drift", 2012. A warning starts an understudy; an alarm promotes it.
+    Drift shows on a moving average of each tree's error, after Ross and others, "Exponentially weighted
+    moving average charts for detecting concept drift", 2012. A warning starts an understudy, which an alarm
+    promotes.
     """
 
     name = "forest"

@@ -11,18 +11,19 @@ import numpy as np
 
 from ...broker.events import Floats, Ints
 from ..compiled import inlined, outlined
-from .arithmetic import fill, gini_gain, likeliest, normalise, softmax
+from .arithmetic import fill, gini_gain, likeliest, normalise
 from .chance import Dice, below, new_dice
 from .moments import Moments, observe_value, variance
-from .scaling import FACTOR, LOGGED, Scaler, adapt, unskewed
+from .scaling import FACTOR, LOGGED, Scaler, adapt, is_settled, new_scaler, unskewed
 from .state import roomy
 
 _GAUSSIAN_BYTES = 48 * 2**20  # for all leaves; with many classes and features, fewer leaves fit
 _CUTS = 10  # thresholds tried per feature
-_UNSEEN = 6.0  # the squared deviations charged to a class that has shown no value of a feature at a leaf
-_FARTHEST = 25.0  # the most that one feature can be charged, so that an outlier does not decide
+_UNSEEN = 0.05  # the least relative height of a Gaussian, as for a class that has shown a leaf no value
+_FARTHEST = 25.0  # the most squared deviations that count, so that an outlier does not decide
 _PRIOR = 0.2  # of a feature's overall variance, which steadies a class that has few values
 _INHERITED = 0.1  # of a parent's class counts; they are estimates, which a child's own should soon outweigh
+_CLEAR_LEAD = 2.5  # contacts; past it, naive Bayes and the counts are compared less often
 _LEAF = -1
 
 # A node is a leaf if its FEATURE is _LEAF, and then its LINK is its leaf's number. Otherwise LINK is its left
@@ -30,7 +31,7 @@ _LEAF = -1
 FEATURE, LINK, DETOUR = range(3)
 # A leaf's weight of rows: in all, at its last try at a split, and by which naive Bayes beats its majority.
 WEIGHT, TRIED, BAYES_LEAD = range(3)
-SEEN, MEAN, SQUARES, SHARPNESS = range(4)  # the last is one over the deviation that naive Bayes uses
+SEEN, MEAN, SQUARES, SHARPNESS = range(4)  # the last is the feature's overall deviation over the class's
 
 
 class Growth(NamedTuple):
@@ -56,7 +57,7 @@ class Grove(NamedTuple):
     scaler: Scaler
     logged: Floats  # whether each feature's Gaussians are of its logarithm
     dice: Dice
-    scratch_row: Floats  # the row in hand, unskewed
+    scratch_row: Floats  # the row in hand, unskewed; NaN where a feature has never varied
     scratch_sides: Floats  # class weights to the left and right of a cut
     scratch_votes: Floats
 
@@ -78,7 +79,7 @@ class Grove(NamedTuple):
             watches=np.zeros((trees, leaves), np.int64),
             watching=np.zeros((trees, leaves, watched), np.int64),
             gaussians=np.zeros((trees, min(leaves, fitting), 4, room, watched)),
-            scaler=Scaler.blank(features),
+            scaler=new_scaler(features),
             logged=np.zeros(features),
             dice=new_dice(seed),
             scratch_row=np.zeros(features),
@@ -94,7 +95,7 @@ class Grove(NamedTuple):
 def take_up(grove: Grove, row: Floats) -> None:
     """Prepare `row` for `vote` and `grow`, once for all trees."""
     for j in range(len(row)):
-        grove.scratch_row[j] = unskewed(grove.scaler, j, row[j])
+        grove.scratch_row[j] = unskewed(grove.scaler, j, row[j]) if grove.scaler[FACTOR, j] else math.nan
 
 
 @inlined
@@ -103,11 +104,10 @@ def vote(grove: Grove, tree: int, row: Floats, out: Floats) -> None:
     leaf = grove.nodes[tree, _descend(grove, tree, row), LINK]
     if leaf < grove.gaussians.shape[1] and grove.progress[tree, leaf, BAYES_LEAD] >= 0:
         _naive_bayes(grove, tree, leaf, out)
-        softmax(out)
     else:
         for c in range(len(out)):
             out[c] = grove.counts[tree, leaf, c] + 0.5 / len(out)
-        normalise(out)
+    normalise(out)
 
 
 @inlined
@@ -128,23 +128,22 @@ def _moments(grove: Grove, tree: int, leaf: int) -> Moments:
 
 @inlined
 def _naive_bayes(grove: Grove, tree: int, leaf: int, out: Floats) -> None:
-    """Each class's log-score."""
-    gaussians, watched = grove.gaussians[tree, leaf], grove.watching[tree, leaf, : grove.watches[tree, leaf]]
+    """Numbers in proportion to each class's probability."""
+    gaussians, products = grove.gaussians[tree, leaf], grove.scratch_sides[0]
+    watched, highest = grove.watching[tree, leaf, : grove.watches[tree, leaf]], -math.inf
     for c in range(len(out)):
         distance, product = 0.0, grove.counts[tree, leaf, c] + 0.01
         for w in range(len(watched)):
-            value, factor = grove.scratch_row[watched[w]], grove.scaler.rule[FACTOR, watched[w]]
-            if math.isnan(value) or factor == 0:
-                continue
-            sharpness = gaussians[SHARPNESS, c, w]
-            if sharpness == 0:
-                distance += _UNSEEN
-                continue
-            distance += min(((value - gaussians[MEAN, c, w]) * sharpness) ** 2, _FARTHEST)
-            product *= sharpness / factor
-            if not 1e-100 < product < 1e100:
+            feature = np.uint64(watched[w])  # an unsigned index is not checked for wrapping round
+            step = (grove.scratch_row[feature] - gaussians[MEAN, c, w]) * grove.scaler[FACTOR, feature]
+            if not math.isnan(step):
+                distance += min((step * gaussians[SHARPNESS, c, w]) ** 2, _FARTHEST)
+                product *= max(gaussians[SHARPNESS, c, w], _UNSEEN)
+            if not 1e-100 < product < 1e100:  # products spare a logarithm per feature
                 distance, product = distance - 2 * math.log(product), 1.0
-        out[c] = math.log(product) - distance / 2
+        out[c], products[c], highest = -distance / 2, product, max(highest, -distance / 2)
+    for c in range(len(out)):
+        out[c] = math.exp(out[c] - highest) * products[c]
 
 
 # Learning
@@ -153,6 +152,8 @@ def _naive_bayes(grove: Grove, tree: int, leaf: int, out: Floats) -> None:
 @inlined
 def prepare(grove: Grove, rows: Floats) -> None:
     """Learn the scale of a contact's rows, before any tree learns them."""
+    if is_settled(grove.scaler) and below(grove.dice, 8):  # trees need only a rough scale
+        return
     if adapt(grove.scaler, rows):
         _follow_scaler(grove)
 
@@ -161,8 +162,8 @@ def prepare(grove: Grove, rows: Floats) -> None:
 def _follow_scaler(grove: Grove) -> None:
     """Gaussians of a feature are no use once it switches between raw values and logarithms."""
     for j in range(len(grove.logged)):
-        if grove.logged[j] != grove.scaler.rule[LOGGED, j]:
-            grove.logged[j] = grove.scaler.rule[LOGGED, j]
+        if grove.logged[j] != grove.scaler[LOGGED, j]:
+            grove.logged[j] = grove.scaler[LOGGED, j]
             for tree in range(len(grove.leaves)):
                 for leaf in range(min(grove.leaves[tree], grove.gaussians.shape[1])):
                     for w, feature in enumerate(grove.watching[tree, leaf, : grove.watches[tree, leaf]]):
@@ -216,10 +217,11 @@ def grow(grove: Grove, tree: int, row: Floats, label: int, weight: float, first:
     if has_gaussians:
         if grove.watches[tree, leaf] < grove.growth.watched:
             _watch_more(grove, tree, leaf)
-        if first:  # later looks would be judged by a leaf that has already learned their contact
+        # Later looks would be judged by a leaf that knows their contact. A clear lead needs few checks.
+        if first and (abs(progress[BAYES_LEAD]) < _CLEAR_LEAD or below(grove.dice, 8) == 0):
             _naive_bayes(grove, tree, leaf, grove.scratch_votes)
             lead = int(likeliest(grove.scratch_votes) == label) - int(likeliest(counts) == label)
-            progress[BAYES_LEAD] = progress[BAYES_LEAD] * 0.999 + lead
+            progress[BAYES_LEAD] = progress[BAYES_LEAD] * 0.998 + lead
         _fit_gaussians(grove, tree, leaf, label, weight)
     counts[label] += weight
     progress[WEIGHT] += weight
@@ -232,14 +234,13 @@ def grow(grove: Grove, tree: int, row: Floats, label: int, weight: float, first:
 @inlined
 def _fit_gaussians(grove: Grove, tree: int, leaf: int, label: int, weight: float) -> None:
     moments, watched = _moments(grove, tree, leaf), grove.watching[tree, leaf, : grove.watches[tree, leaf]]
+    sharpness = grove.gaussians[tree, leaf, SHARPNESS, label]
     for w in range(len(watched)):
-        value, factor = grove.scratch_row[watched[w]], grove.scaler.rule[FACTOR, watched[w]]
+        value, factor = grove.scratch_row[watched[w]], grove.scaler[FACTOR, watched[w]]
         if not math.isnan(value):
             observe_value(moments, label, w, value, weight)
             squares = moments.squares[label, w] * factor**2 + _PRIOR * grove.growth.unit
-            grove.gaussians[tree, leaf, SHARPNESS, label, w] = factor * math.sqrt(
-                moments.seen[label, w] / squares
-            )
+            sharpness[w] = math.sqrt(moments.seen[label, w] / squares)
 
 
 # Splitting

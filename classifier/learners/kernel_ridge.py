@@ -12,7 +12,7 @@ from ...broker.events import Floats, Ints
 from ..compiled import inlined, outlined
 from .arithmetic import add, dot, softmax
 from .contract import implements, learn, predict
-from .scaling import Scaler, adapt, scale
+from .scaling import Scaler, adapt, new_scaler, scale
 from .state import roomy
 from .window import ADDED, Window, held, remember, spaced
 
@@ -39,7 +39,7 @@ class Ridge(NamedTuple):
     def blank(cls, size: int, classes: int, features: int) -> "Ridge":
         return cls(
             window=Window.blank(size, features),
-            scaler=Scaler.blank(features),
+            scaler=new_scaler(features),
             fit=np.zeros(3),
             points=np.zeros((size, roomy(features))),
             weights=np.zeros((classes, size)),

@@ -13,7 +13,7 @@ from ..compiled import inlined, outlined
 from .arithmetic import fill, normalise, smooth
 from .base import Learner, Options
 from .contract import implements, learn, predict
-from .scaling import DUE, Scaler, adapt, scaled
+from .scaling import DUE, Scaler, adapt, new_scaler, scaled
 from .state import roomy
 from .window import Window, held, remember, spaced
 
@@ -40,7 +40,7 @@ class Neighbours(NamedTuple):
         size = options.window
         return cls(
             window=Window.blank(size, width),
-            scaler=Scaler.blank(width),
+            scaler=new_scaler(width),
             columns=np.zeros((roomy(width), size), np.float32),
             scaled_for=np.zeros(width),
             scratch_distances=np.zeros(size, np.float32),
@@ -91,8 +91,8 @@ def _select(distances: Singles, nearest: Ints) -> None:
 @outlined
 def _rescale(state: Neighbours) -> None:
     for j in range(len(state.scaled_for)):
-        if state.scaled_for[j] != state.scaler.rule[DUE, j]:
-            state.scaled_for[j] = state.scaler.rule[DUE, j]
+        if state.scaled_for[j] != state.scaler[DUE, j]:
+            state.scaled_for[j] = state.scaler[DUE, j]
             for slot in range(held(state.window)):
                 state.columns[j, slot] = scaled(state.scaler, j, state.window.rows[slot, j])
 

@@ -13,7 +13,7 @@ from .arithmetic import clip, dot, fill, smooth, softmax
 from .base import Learner, Options
 from .chance import Dice, Seed, new_dice
 from .contract import implements, learn, predict
-from .scaling import Scaler, adapt, scale
+from .scaling import Scaler, adapt, new_scaler, scale
 from .window import Window, rehearsed, remember
 
 Loss = Literal["log", "hinge", "modified-huber", "perceptron"]
@@ -54,7 +54,7 @@ class Planes(NamedTuple):
             l2=options.l2,
             weights=np.zeros((classes, 1 + width)),
             running=np.zeros(2),
-            scaler=Scaler.blank(width),
+            scaler=new_scaler(width),
             window=Window.blank(_REHEARSED_ROWS, width),
             dice=new_dice(options.seed),
             scratch_inputs=np.ones(1 + width),
@@ -76,7 +76,7 @@ class _Linear(Learner):
 
 
 class Logistic(_Linear):
-    """Softmax regression, with one AdaGrad step size for all weights (Duchi, Hazan and Singer, JMLR 12, 2011).
+    """Softmax regression, with one AdaGrad step for all weights (Duchi, Hazan and Singer, JMLR 12, 2011).
 
     >>> model = Logistic()
     >>> for length, name in [(70, "Yuan"), (110, "Xia"), (75, "Yuan"), (120, "Xia")] * 5:

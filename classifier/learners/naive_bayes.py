@@ -21,6 +21,13 @@ class Gaussians(NamedTuple):
     rows: Floats
     by_class: Moments
     overall: Moments
+    # What predictions use, worked out after each lesson.
+    mean: Floats
+    precision: Floats  # 0 for a feature that has never varied
+    own_variance: Floats
+    log_height: Floats  # of each class's density at its mean
+    log_rows: Floats
+    scratch_overall: Floats  # variances
 
 
 class NaiveBayes(Learner):
@@ -38,7 +45,17 @@ class NaiveBayes(Learner):
 
     def allocate(self, classes: int, features: Sequence[Hashable]) -> Gaussians:
         width = len(features)
-        return Gaussians(np.zeros(classes), Moments.zeros(classes, width), Moments.zeros(1, width))
+        return Gaussians(
+            rows=np.zeros(classes),
+            by_class=Moments.zeros(classes, width),
+            overall=Moments.zeros(1, width),
+            mean=np.zeros((classes, width)),
+            precision=np.zeros((classes, width)),
+            own_variance=np.zeros((classes, width)),
+            log_height=np.zeros(classes),
+            log_rows=np.zeros(classes),
+            scratch_overall=np.zeros(width),
+        )
 
     def explain(self, x: Row) -> dict[Any, dict[str, Any]]:
         self._load(x)
@@ -59,21 +76,43 @@ class NaiveBayes(Learner):
 
 @inlined
 def _log_likelihood(state: Gaussians, c: int, row: Floats) -> float:
-    distance, logs, product = 0.0, 0.0, 1.0
+    distance = 0.0
     for j in range(len(row)):
-        overall = variance(state.overall, 0, j)
-        if math.isnan(row[j]) or overall < _LEAST_VARIANCE:
+        precision = state.precision[c, j]
+        if not math.isnan(row[j]):
+            distance += (row[j] - state.mean[c, j]) ** 2 * precision
+        elif precision > 0:  # take the missing feature back out of the height
+            distance += math.log(precision / math.tau)
+    return float(state.log_height[c] - distance / 2)
+
+
+@inlined
+def _refresh(state: Gaussians, c: int) -> None:
+    logs, product = 0.0, 1.0
+    for j, overall in enumerate(state.scratch_overall):
+        seen, own = state.by_class.seen[c, j], variance(state.by_class, c, j)
+        state.own_variance[c, j] = own
+        if overall < _LEAST_VARIANCE:
+            state.precision[c, j] = 0.0
             continue
         # Until a class has values of its own, it borrows those of all classes together.
-        seen = state.by_class.seen[c, j]
-        mean = state.by_class.mean[c, j] if seen > 0 else state.overall.mean[0, j]
-        spread = max(variance(state.by_class, c, j), overall * _LEAST_SHARE) if seen > 1 else overall
-        distance += (row[j] - mean) ** 2 / spread
+        spread = max(own, overall * _LEAST_SHARE) if seen > 1 else overall
+        state.mean[c, j] = state.by_class.mean[c, j] if seen > 0 else state.overall.mean[0, j]
+        state.precision[c, j] = 1 / spread
         # One logarithm of a product is much cheaper than one per feature.
-        product *= 2 * math.pi * spread
+        product *= math.tau * spread
         if not 1e-150 < product < 1e150:
             logs, product = logs + math.log(product), 1.0
-    return -0.5 * (distance + logs + math.log(product))
+    state.log_height[c] = -(logs + math.log(product)) / 2
+
+
+@inlined
+def _leans_on_others(state: Gaussians, c: int) -> bool:
+    """Whether a class's Gaussians change when another class learns."""
+    leans = False
+    for j in range(len(state.scratch_overall)):
+        leans |= state.own_variance[c, j] <= state.scratch_overall[j] * _LEAST_SHARE
+    return leans
 
 
 @kernel
@@ -85,7 +124,7 @@ def _log_likelihoods(state: Gaussians, row: Floats, out: Floats) -> None:
 @implements(predict, Gaussians)
 def _predict(state: Gaussians, row: Floats, node: int, out: Floats) -> bool:
     for c in range(len(out)):
-        out[c] = _log_likelihood(state, c, row) + math.log(state.rows[c])
+        out[c] = _log_likelihood(state, c, row) + state.log_rows[c]
     softmax(out)
     return True
 
@@ -96,3 +135,9 @@ def _learn(state: Gaussians, rows: Floats, nodes: Ints, label: int) -> None:
     for i in range(len(rows)):
         observe(state.by_class, label, rows[i])
         observe(state.overall, 0, rows[i])
+    state.log_rows[label] = math.log(state.rows[label])
+    for j in range(rows.shape[1]):
+        state.scratch_overall[j] = variance(state.overall, 0, j)
+    for c in range(len(state.rows)):
+        if c == label or _leans_on_others(state, c):
+            _refresh(state, c)

@@ -13,7 +13,7 @@ from .arithmetic import add, dot, fill, smooth, softmax
 from .base import Learner, Options
 from .chance import Dice, Seed, new_dice
 from .contract import implements, learn, predict
-from .scaling import Scaler, adapt, scale
+from .scaling import Scaler, adapt, new_scaler, scale
 from .window import Window, rehearsed, remember
 
 _REHEARSED_ROWS = 4_000
@@ -54,7 +54,7 @@ class Layers(NamedTuple):
             first=first / math.sqrt(1 + width),
             second=np.zeros((classes, 1 + hidden)),
             effort=np.zeros(1),
-            scaler=Scaler.blank(width),
+            scaler=new_scaler(width),
             window=Window.blank(_REHEARSED_ROWS, width),
             dice=new_dice(options.seed),
             scratch_inputs=np.ones(1 + width),

@@ -5,7 +5,6 @@ under which a feature's values are likelier to be Gaussian.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,31 +13,34 @@ from ..compiled import inlined, outlined
 from .arithmetic import clip
 from .moments import Moments, observe_value, variance
 
-RAW, LOG = range(2)  # the groups of Scaler.moments
-LOGGED, CENTRE, FACTOR, DUE = range(4)  # the rows of Scaler.rule
+# The first rows of a scaler. They are revised once DUE values are seen, to keep roots off the hot path.
+LOGGED, CENTRE, FACTOR, DUE = range(4)
+RAW, LOG = range(2)  # the groups of the moments in its other rows
 _FARTHEST = 5.0  # deviations from the mean at which a scaled value is cut off
 _SPIKE = 12.0  # the same for a value that is learned, so that one spike cannot flatten a feature for good
 _SETTLED = 20  # values before either a spike or a heavy tail is believed
 
 
-class Scaler(NamedTuple):
-    moments: Moments
-    rule: (
-        Floats  # a column per feature; revised only when DUE values are seen, to keep roots off the hot path
-    )
+# One array, because each array in a state adds to the cost of every call. It has a column per feature.
+Scaler = Floats
 
-    @classmethod
-    def blank(cls, features: int) -> "Scaler":
-        return cls(Moments.zeros(2, features), np.zeros((4, features)))
+
+def new_scaler(features: int) -> Scaler:
+    return np.zeros((10, features))
+
+
+@inlined
+def _moments(scaler: Scaler) -> Moments:
+    return Moments(scaler[4:6], scaler[6:8], scaler[8:10])
 
 
 @inlined
 def unskewed(scaler: Scaler, j: int, value: float) -> float:
     """The value, or its logarithm if feature `j` is heavy-tailed. NaN stays NaN."""
-    if not scaler.rule[LOGGED, j]:
+    if not scaler[LOGGED, j]:
         return value
     if value <= 0:
-        return float(scaler.rule[CENTRE, j] - _FARTHEST / scaler.rule[FACTOR, j])
+        return float(scaler[CENTRE, j] - _FARTHEST / scaler[FACTOR, j])
     return math.log(value)
 
 
@@ -47,7 +49,7 @@ def scaled(scaler: Scaler, j: int, value: float) -> float:
     """Deviations from the mean. A missing value is 0, so it adds nothing to a weighted sum."""
     if math.isnan(value):
         return 0.0
-    return clip((unskewed(scaler, j, value) - scaler.rule[CENTRE, j]) * scaler.rule[FACTOR, j], _FARTHEST)
+    return clip((unskewed(scaler, j, value) - scaler[CENTRE, j]) * scaler[FACTOR, j], _FARTHEST)
 
 
 @inlined
@@ -59,7 +61,7 @@ def scale(scaler: Scaler, row: Floats, out: Floats) -> None:
 @inlined
 def adapt(scaler: Scaler, rows: Floats) -> bool:
     """Learn from `rows`. True if some feature is now scaled differently."""
-    moments, revised = scaler.moments, False
+    moments, revised = _moments(scaler), False
     for i in range(len(rows)):
         for j in range(rows.shape[1]):
             value = rows[i, j]
@@ -68,10 +70,19 @@ def adapt(scaler: Scaler, rows: Floats) -> bool:
             if value > 0 and _mostly_positive(moments, j):
                 _observe_tamed(moments, LOG, j, math.log(value))
             _observe_tamed(moments, RAW, j, value)
-            if moments.seen[RAW, j] >= scaler.rule[DUE, j]:
+            if moments.seen[RAW, j] >= scaler[DUE, j]:
                 _revise(scaler, j)
                 revised = True
     return revised
+
+
+@inlined
+def is_settled(scaler: Scaler) -> bool:
+    """Whether every feature has shown so many values that a sample of later rows will do."""
+    settled = True
+    for j in range(scaler.shape[1]):
+        settled &= scaler[DUE, j] > 1_000
+    return settled
 
 
 @inlined
@@ -90,18 +101,15 @@ def _observe_tamed(moments: Moments, group: int, j: int, value: float) -> None:
 
 @outlined
 def _revise(scaler: Scaler, j: int) -> None:
-    moments, rule = scaler.moments, scaler.rule
+    moments = _moments(scaler)
     seen = moments.seen[RAW, j]
     log_spread = variance(moments, LOG, j) * math.exp(2 * moments.mean[LOG, j])  # in raw units
-    margin = 0.9 if rule[LOGGED, j] else 0.6  # the gap between the two keeps the choice from flickering
-    logged = (
-        seen > _SETTLED
-        and _mostly_positive(moments, j)
-        and 1e-100 < log_spread < margin * variance(moments, RAW, j)
-    )
+    margin = 0.9 if scaler[LOGGED, j] else 0.6  # the gap between the two keeps the choice from flickering
+    heavy_tailed = 1e-100 < log_spread < margin * variance(moments, RAW, j)
+    logged = heavy_tailed and seen > _SETTLED and _mostly_positive(moments, j)
     group = LOG if logged else RAW
     spread = variance(moments, group, j)
-    rule[LOGGED, j] = logged
-    rule[CENTRE, j] = moments.mean[group, j]
-    rule[FACTOR, j] = 1 / math.sqrt(spread) if spread > 1e-200 else 0.0
-    rule[DUE, j] = seen + min(seen / 16, 500.0)
+    scaler[LOGGED, j] = logged
+    scaler[CENTRE, j] = moments.mean[group, j]
+    scaler[FACTOR, j] = 1 / math.sqrt(spread) if spread > 1e-200 else 0.0
+    scaler[DUE, j] = seen + min(seen / 16, 500.0)
