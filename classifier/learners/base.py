@@ -19,23 +19,25 @@ from ..archive import Tree
 from ..compiled import bind
 from . import state
 from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, START, STOP, Answers, Plan, follow
+from .inputs import TOO_LARGE, as_number, as_table, check_classes, check_size, in_order, number_classes, plain
 from .passes import Passes
+from .river_face import RiverFace
 
 Row = Mapping[Any, float | None]
 _ROWS_AT_ONCE = 4096  # keeps a block's working arrays in the processor's cache
-_TOO_LARGE = f"a feature is infinite or beyond ±{limits.VALUE:g}"
 
 
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A learner's settings. Subclasses add fields, with defaults and ranges."""
 
 
-class Learner(ABC):
+class Learner(RiverFace, ABC):
     """An online classifier. Features and classes are discovered as it learns; None or NaN is missing."""
 
     name: ClassVar[str]
     options_type: ClassVar[type[Options]] = Options
     uses_conditions: ClassVar[bool] = True
+    saveable: ClassVar[bool] = True
 
     def __init__(self, **options: object) -> None:
         try:
@@ -75,7 +77,7 @@ class Learner(ABC):
     @property
     def classes(self) -> list[Any]:
         """The classes learned so far, sorted: the columns of `test_then_train`."""
-        return sorted(self.labels, key=lambda label: (isinstance(label, str), label))
+        return in_order(self.labels)
 
     def __repr__(self) -> str:
         return f"<{self.spec}: {len(self.labels)} classes, {len(self.features)} features>"
@@ -87,20 +89,20 @@ class Learner(ABC):
             self._meet(x, y)
         self._load(x)
         if not self._teach[y]():
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
 
     def predict_proba_one(self, x: Row) -> dict[Any, float]:
         """Each class's probability; empty until something is learned."""
         self._load(x)
         if not self._ask():
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         return dict(zip(self.labels, self._probabilities))  # noqa: B905 (a keyword here costs 10% of the call)
 
     def predict_one(self, x: Row) -> Any:
         """The likeliest class, or "unknown" when nothing is learned yet or no class accepts `x`."""
         self._load(x)
         if not self._ask():
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         choice = self._choice[ALONE]
         return UNKNOWN if choice == NO_CLASS else self.labels[choice]
 
@@ -108,19 +110,19 @@ class Learner(ABC):
         try:
             self._pack(*self._pick(x))
         except (KeyError, TypeError, struct.error):
-            self._pack(*[_number(name, x.get(name)) for name in self.features])
+            self._pack(*[as_number(name, x.get(name)) for name in self.features])
 
     def _meet(self, x: Row, y: Hashable) -> None:
-        values = {name: _number(name, value) for name, value in x.items()}
+        values = {name: as_number(name, value) for name, value in x.items()}
         if any(abs(value) > limits.VALUE for value in values.values()):
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         self._grow(y, [name for name in x if name not in self._expected and not math.isnan(values[name])])
 
     def _prepare_single_calls(self) -> None:
         """Bind the kernel to a one-row plan, so that a call only has to copy its values in."""
         width, classes = len(self.features), len(self.labels)
         self._row = np.zeros((1, width))
-        self._pack = partial(struct.Struct(f"{width}d").pack_into, self._row, 0)
+        self._pack = partial(struct.Struct(f"{width}d").pack_into, self._row.data, 0)
         self._pick: Callable[[Row], Any] = itemgetter(*self.features) if width > 1 else self._pick_few
         self._expected = {*self.features, *(() if self.uses_conditions else CONDITIONS)}
         answers = _blank_answers(1, classes)
@@ -144,20 +146,9 @@ class Learner(ABC):
         `features` names the columns of `x`. Without it they are a data frame's own columns, or else the
         features already learned, or else 0, 1, 2 and so on.
         """
-        rows, y = np.asarray(x, np.float64), np.asarray(y)
-        if rows.ndim != 2 or y.shape != rows.shape[:1]:
-            raise InputError(
-                f"expected x of shape (n, features) and n labels, got {rows.shape} and {y.shape}"
-            )
-        names = list(features) or list(getattr(x, "columns", ())) or self.features or range(rows.shape[1])
-        if len(names) != rows.shape[1]:
-            raise InputError(f"x has {rows.shape[1]} columns for {len(names)} features: name them all")
-        if rows.size and max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limits.VALUE:
-            raise InputError(_TOO_LARGE)
-        names, truth = list(names), y.tolist()
-        labels = list(dict.fromkeys([*self.labels, *dict.fromkeys(truth)]))
-        _check_classes(labels)
-        number = {label: c for c, label in enumerate(labels)}
+        labels, numbers = number_classes(y, self.labels)
+        rows, names = as_table(x, len(numbers), features, self.features)
+        order = _ints([labels.index(label) for label in in_order(labels)])
 
         steps = np.arange(min(len(rows), _ROWS_AT_ONCE))
         lessons, nobody = np.column_stack([steps + 1, steps, steps + 1, steps]), np.full(len(steps), NO_PASS)
@@ -165,10 +156,10 @@ class Learner(ABC):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             n = len(rows[part])
-            lessons[:n, CLASS] = np.fromiter(map(number.__getitem__, truth[part]), np.int64, n)
+            lessons[:n, CLASS] = numbers[part]
             plan = Plan(rows[part], nobody[:n], nobody[:n], lessons[:n])
-            result[part] = self.run(plan, names, labels, Passes()).alone
-        return result.take([number[label] for label in self.classes], axis=1)
+            self.run(plan, names, labels, Passes()).alone.take(order, axis=1, out=result[part], mode="clip")
+        return result
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
         """Follow a plan whose columns are `features`. `labels` names its classes and extends `self.labels`.
@@ -183,9 +174,11 @@ class Learner(ABC):
             part = Plan(self._own_columns(plan.x, features), plan.nodes, plan.passes[:asked], lessons[:ready])
             memory = passes.laid_out((len(self.labels), len(self.features)), self.pass_width())
             if not self._follow(self.state, part, memory, answers, answered, len(self.labels)):
-                raise InputError(_TOO_LARGE)
+                raise InputError(TOO_LARGE)
             if ready == len(lessons):
                 return answers
+            if unseen:  # the kernel has not checked these columns, and a state that grows must then learn
+                check_size(plan.x)
             self._grow(labels[lessons[ready, CLASS]], unseen)
             lessons, answered = lessons[ready:], asked
 
@@ -196,10 +189,15 @@ class Learner(ABC):
         if not len(lessons) or (classes == len(self.labels) and self._expected.issuperset(features)):
             return len(lessons), []
         unseen = [j for j, name in enumerate(features) if name not in self._expected]
+        new_class = lessons[:, CLASS] >= len(self.labels)
+        if not unseen:
+            return int(new_class.argmax()) if new_class.any() else len(lessons), []
+        if new_class[0]:  # no later lesson need be searched
+            lessons, new_class, x = lessons[:1], new_class[:1], x[: lessons[0, STOP]]
         running = np.zeros((len(x) + 1, len(unseen)), np.int32)
         np.cumsum(~np.isnan(x[:, unseen]), axis=0, out=running[1:])
         brings = running[lessons[:, STOP]] > running[lessons[:, START]]
-        novel = brings.any(axis=1) | (lessons[:, CLASS] >= len(self.labels))
+        novel = brings.any(axis=1) | new_class
         if not novel.any():
             return len(lessons), []
         first = int(novel.argmax())
@@ -223,29 +221,28 @@ class Learner(ABC):
         labels = self.labels if label in self._teach else [*self.labels, label]
         if labels is self.labels and not features:
             return
-        _check_classes(labels)
+        check_classes(labels)
         if len(self.features) + len(features) > limits.FEATURES:
             raise InputError(f"more than {limits.FEATURES:,} features")
-        old = self.state
-        self._resize(labels, [*self.features, *features])
-        state.carry_over(old, self.state)
+        features = [*self.features, *features]
+        self._adopt(labels, features, state.carry_over(self.state, self.allocate(len(labels), features)))
 
-    def _resize(self, labels: list[Any], features: list[Any]) -> None:
-        self.state = self.allocate(len(labels), features)
-        self.labels, self.features = labels, features
+    def _adopt(self, labels: list[Any], features: list[Any], new_state: Any) -> None:
+        self.labels, self.features, self.state = labels, features, new_state
         self._prepare_single_calls()
 
     def export(self) -> Tree:
         """All that the learner knows, as arrays and JSON values."""
         return {
             "spec": self.spec,
-            "labels": [_plain(label) for label in self.labels],
-            "features": [_plain(name) for name in self.features],
+            "labels": [plain(label) for label in self.labels],
+            "features": [plain(name) for name in self.features],
             "arrays": {name: array.copy() for name, array in state.arrays(self.state)},
         }
 
     def restore(self, saved: Tree) -> Self:
-        self._resize(list(saved["labels"]), list(saved["features"]))
+        labels, features = list(saved["labels"]), list(saved["features"])
+        self._adopt(labels, features, self.allocate(len(labels), features))
         state.restore(self.state, saved["arrays"])
         return self
 
@@ -262,23 +259,5 @@ def _blank_answers(questions: int, classes: int) -> Answers:
     return Answers(alone, pooled, np.full((questions, 2), NO_CLASS), np.zeros((questions, 2)))
 
 
-def _check_classes(labels: Sequence[Any]) -> None:
-    if len(labels) > limits.CLASSES:
-        raise InputError(f"more than {limits.CLASSES} classes")
-    if any(label is None or label != label for label in labels):
-        raise InputError("a label is missing (None or NaN)")
-
-
 def _ints(values: Sequence[Any]) -> Ints:
     return np.array(values, np.int64)
-
-
-def _number(name: Hashable, value: Any) -> float:
-    try:
-        return math.nan if value is None else float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"feature {name!r}: expected a number, got {value!r}") from None
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
