@@ -22,7 +22,14 @@ def serve_broker(port: int) -> None:
 
 def introduce(broker: LocalBroker) -> None:
     host, port, everything = broker.address.host, broker.address.port, shlex.quote(f"{topics.ROOT}/#")
-    log.info("Broker: %s on %s. Watch it: mosquitto_sub -h %s -p %d -t %s -v", broker.kind, broker.address, host, port, everything)
+    log.info(
+        "Broker: %s on %s. Watch it: mosquitto_sub -h %s -p %d -t %s -v",
+        broker.kind,
+        broker.address,
+        host,
+        port,
+        everything,
+    )
 
 
 def check_alive(broker: LocalBroker) -> None:

@@ -49,7 +49,10 @@ def default_state(array: str, model: str, name: str) -> Path:
 
 def serve(settings: ClassifierSettings, network: Network, detections: int | None, json: bool) -> None:
     stop = Stop()
-    with open_memory(settings, network) as memory, Classifier(memory, network, settings.name, not json) as classifier:
+    with (
+        open_memory(settings, network) as memory,
+        Classifier(memory, network, settings.name, not json) as classifier,
+    ):
         classifier.consumer.quota = detections
         log.info("Classifying keelwatch/%s on %s with %s.", network.array, network.address, memory.model.spec)
         while not stop.is_set() and classifier.consumer.quota != 0:
@@ -79,13 +82,22 @@ def open_memory(settings: ClassifierSettings, network: Network) -> Iterator[Memo
         engine = memory.engine
         if memory.resumed:
             known = f"{engine.detections:,} verdicts, {engine.contacts.counts['labels']:,} labels"
-            log.info("Resumed %s: %s, %d contacts awaiting labels.", settings.state, known, len(engine.contacts.waiting))
+            log.info(
+                "Resumed %s: %s, %d contacts awaiting labels.",
+                settings.state,
+                known,
+                len(engine.contacts.waiting),
+            )
         elif settings.state:
             log.info("Starting afresh, with state in %s.", settings.state)
         if settings.train and (mark := fingerprint(settings.train)) in memory.trained_on:
             log.info("This state has learned %s already.", settings.train)
         elif settings.train:
-            log.info("Learned %s labels from %s.", f"{train(engine, settings.train, settings.table):,}", settings.train)
+            log.info(
+                "Learned %s labels from %s.",
+                f"{train(engine, settings.train, settings.table):,}",
+                settings.train,
+            )
             memory.trained_on.append(mark)
             memory.save()
         yield memory

@@ -36,7 +36,9 @@ def main() -> None:
 
 
 @app.callback()
-def _common(quiet: Annotated[bool, Option("--quiet", help="Print no progress, only warnings.")] = False) -> None:
+def _common(
+    quiet: Annotated[bool, Option("--quiet", help="Print no progress, only warnings.")] = False,
+) -> None:
     """Simulate an underwater sensor array, stream it over MQTT, and classify it as it arrives.
 
     Start with `keelwatch run`.
@@ -123,9 +125,7 @@ def simulate(
 @app.command()
 def classify(
     model: o.Model = o.DEFAULT_MODEL,
-    state: Annotated[
-        Path | None, Option(metavar="DIR", help="Default: your data folder, per array and model.")
-    ] = None,
+    state: Annotated[Path | None, Option(metavar="DIR", help="Default: your data folder, per array and model.")] = None,
     no_state: Annotated[bool, Option("--no-state", help="Keep nothing on disk.")] = False,
     train: o.Train = None,
     label: o.Label = None,
@@ -236,7 +236,8 @@ def evaluate(
     seed: o.Seed = None,
     seeds: Annotated[int, Option(min=1, max=10_000, metavar="N", help="Average over N seeds, in parallel.")] = 1,
     scheduler: Annotated[
-        str | None, Option("--scheduler", "--dask", metavar="ADDRESS", help="Run the seeds on this Dask cluster.")
+        str | None,
+        Option("--scheduler", "--dask", metavar="ADDRESS", help="Run the seeds on this Dask cluster."),
     ] = None,
     detections: o.Detections = None,
     train: o.Train = None,
@@ -244,7 +245,8 @@ def evaluate(
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of charts.")] = None,
     force: o.Force = False,
     label: Annotated[
-        str | None, Option(metavar="HEADING[,...]", help="A table's label column, or several for multi-label.")
+        str | None,
+        Option(metavar="HEADING[,...]", help="A table's label column, or several for multi-label."),
     ] = None,
     column: o.Column = None,
     ignore: o.Ignore = None,
@@ -292,7 +294,8 @@ def dashboard(
     port: Annotated[int | None, Option(min=0, max=65535, metavar="N", help="Default: 8750, or any free.")] = None,
     host: Annotated[str, Option(metavar="ADDRESS", help="Anything but loopback needs a token.")] = "127.0.0.1",
     token: Annotated[
-        str | None, Option(metavar="TEXT", envvar="KEELWATCH_TOKEN", help="The secret that browsers must give.")
+        str | None,
+        Option(metavar="TEXT", envvar="KEELWATCH_TOKEN", help="The secret that browsers must give."),
     ] = None,
     broker: o.Broker = None,
     user: o.User = None,
@@ -311,7 +314,9 @@ def dashboard(
 
 
 @app.command("broker")
-def local_broker(port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 for any.")] = 1883) -> None:
+def local_broker(
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 for any.")] = 1883,
+) -> None:
     """Run a broker on loopback.
 
     \b

@@ -10,7 +10,6 @@ from types import FrameType
 import msgspec
 
 
-
 class Stop(Event):
     """Set by the first Ctrl-C or SIGTERM, so that work can end in order. A second Ctrl-C ends it at once."""
 

@@ -46,7 +46,11 @@ def _rows(path: Path, table: TableOptions) -> Iterator[dict[str, float]]:
 
 def _classify(model: Learner, row: dict[str, float]) -> dict[str, Any]:
     detail = model.explain(row)
-    result = {"class": model.predict_one(row), "probabilities": model.predict_proba_one(row), "detail": detail}
+    result = {
+        "class": model.predict_one(row),
+        "probabilities": model.predict_proba_one(row),
+        "detail": detail,
+    }
     if all("accepts" in working for working in detail.values()):
         result["accepted_by"] = [label for label, working in detail.items() if working["accepts"]]
     return result
@@ -70,7 +74,12 @@ def _print_working(number: int, result: dict[str, Any]) -> None:
         print_table(
             ["reading", f"{ranked[0]} expects", f"{ranked[1]} expects", f"log-odds for {ranked[0]}"],
             (
-                [name, _cell(best["expected"].get(name)), _cell(rival["expected"].get(name)), f"{lead[name]:+.2f}"]
+                [
+                    name,
+                    _cell(best["expected"].get(name)),
+                    _cell(rival["expected"].get(name)),
+                    f"{lead[name]:+.2f}",
+                ]
                 for name in sorted(lead, key=lambda name: -abs(lead[name]))
             ),
         )

@@ -45,7 +45,12 @@ def record_streams(
         consumer.confirm("done" if stop.by_user or consumer.quota == 0 else "away")
     if json:
         print_json({"detections": recorder.detections, **consumer.sequencer.counts})
-    log.info("Recorded %s detections in %s; %d events lost.", f"{recorder.detections:,}", path, consumer.sequencer.counts["lost"])
+    log.info(
+        "Recorded %s detections in %s; %d events lost.",
+        f"{recorder.detections:,}",
+        path,
+        consumer.sequencer.counts["lost"],
+    )
 
 
 class Recorder:
@@ -84,7 +89,9 @@ class Recorder:
                 self._is_new(kind, body)
 
     def _lines(self, delivery: Delivery) -> bytes:
-        notes = [(kind, body) for message in delivery.others for kind, body in _bodies(message) if self._is_new(kind, body)]
+        notes = [
+            (kind, body) for message in delivery.others for kind, body in _bodies(message) if self._is_new(kind, body)
+        ]
         before = [note_line(kind, body) for kind, body in notes if kind != topics.VERDICT]
         after = [note_line(kind, body) for kind, body in notes if kind == topics.VERDICT]
         return b"".join([*before, *map(recording_lines, delivery.blocks), *after])

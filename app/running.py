@@ -108,7 +108,15 @@ class _Cast:
                 raise RunError("the recorder has stopped")
 
     def _start(self, command: str, *arguments: str) -> Process:
-        program = [sys.executable, "-P", "-m", "keelwatch", "--quiet", command, f"--array={self._network.array}"]
+        program = [
+            sys.executable,
+            "-P",
+            "-m",
+            "keelwatch",
+            "--quiet",
+            command,
+            f"--array={self._network.array}",
+        ]
         environment = os.environ | self._network.address.environment()
         return self._stack.enter_context(child([*program, *arguments], env=environment, stdout=subprocess.PIPE))
 
@@ -119,7 +127,12 @@ def _options(**values: object) -> list[str]:
 
 
 def _result(
-    source: Process, engine: Engine, stream: str, classifier: Classifier, before: dict[str, int], broker: LocalBroker | None
+    source: Process,
+    engine: Engine,
+    stream: str,
+    classifier: Classifier,
+    before: dict[str, int],
+    broker: LocalBroker | None,
 ) -> dict[str, Any]:
     """The figures of this run alone, though the state may have seen others."""
     assert source.stdout is not None

@@ -14,7 +14,12 @@ log = logging.getLogger(__name__)
 
 
 def publish(
-    broadcast: Broadcast, network: Network, name: str | None, default_name: str, json: bool, loop: bool = False
+    broadcast: Broadcast,
+    network: Network,
+    name: str | None,
+    default_name: str,
+    json: bool,
+    loop: bool = False,
 ) -> None:
     stop, progress = Stop(), Every(5)
 
@@ -40,4 +45,9 @@ def _report(receipt: Receipt, json: bool) -> None:
     if receipt.problems:
         raise RunError(f"stream {receipt.stream}: {'; '.join(receipt.problems)}")
     outcome = f"confirmed by {' and '.join(receipt.confirmed_by)}" if receipt.confirmed_by else "nobody confirmed them"
-    log.info("Sent %s detections and %s labels; %s.", f"{receipt.detections:,}", f"{receipt.events - receipt.detections:,}", outcome)
+    log.info(
+        "Sent %s detections and %s labels; %s.",
+        f"{receipt.detections:,}",
+        f"{receipt.events - receipt.detections:,}",
+        outcome,
+    )

@@ -61,5 +61,10 @@ class Telemetry:
     def model(self) -> dict[str, Any]:
         engine = self._memory.engine
         features = engine.columns.features
-        head = {"time": now(), "model": self._memory.model.spec, "classes": len(engine.labels), "features": len(features)}
+        head = {
+            "time": now(),
+            "model": self._memory.model.spec,
+            "classes": len(engine.labels),
+            "features": len(features),
+        }
         return flatten(head | engine.profiles.summary(engine.labels, features[:_MOST_FEATURES]))

@@ -182,9 +182,7 @@ def _whole_batch(fields: dict[str, msgspec.Raw]) -> Block:
 def _block(kinds: list[int], columns: Sequence[Sequence[Any]], features: tuple[str, ...]) -> Block:
     stream, first, rows = columns[STREAM][0], columns[SEQ][0], len(kinds)
     numbers = np.array([columns[TIME], columns[ELAPSED], *columns[CLASS + 1 :]], np.float64)
-    names = np.array(
-        [columns[CONTACT], _renamed(columns[NODE], str), _renamed(columns[CLASS], _class_name)], object
-    )
+    names = np.array([columns[CONTACT], _renamed(columns[NODE], str), _renamed(columns[CLASS], _class_name)], object)
     return Block(
         stream=None if stream is None else str(stream),
         kind=np.array(kinds, np.int64),

@@ -31,7 +31,12 @@ class Follower:
         if position.seq != self.seq or position.seq >= sent or self.state != "reading":
             self.moved_at = now
         returned = position.seq < self.seq or self.state != "reading"
-        self.seq, self.window, self.lost, self.state = position.seq, position.window, position.lost, position.state
+        self.seq, self.window, self.lost, self.state = (
+            position.seq,
+            position.window,
+            position.lost,
+            position.state,
+        )
         new_gap = position.missing and (returned or self.seq >= self.resend_to)
         stalled = now - max(self.moved_at, self.resent_at) > _STALL_SECONDS
         if self.seq < sent and self.state == "reading" and (new_gap or stalled):

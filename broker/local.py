@@ -20,7 +20,13 @@ from .children import child
 log = logging.getLogger(__name__)
 HOST = "127.0.0.1"
 _START_SECONDS = 30
-_SBIN = ("/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin", f"{sys.prefix}/sbin", f"{sys.base_prefix}/sbin")
+_SBIN = (
+    "/usr/sbin",
+    "/usr/local/sbin",
+    "/opt/homebrew/sbin",
+    f"{sys.prefix}/sbin",
+    f"{sys.base_prefix}/sbin",
+)
 
 # `user` applies only under root, where a change of user would undo the child's tie to its parent.
 _CONFIGURATION = """\

@@ -190,7 +190,10 @@ class Engine:
 
     def scores(self) -> dict[str, Any]:
         """The headline figures, with everything else under `by_detection` and `by_contact`."""
-        by_detection, by_contact = self.by_detection.summary(self.labels), self.by_contact.summary(self.labels)
+        by_detection, by_contact = (
+            self.by_detection.summary(self.labels),
+            self.by_contact.summary(self.labels),
+        )
         return {
             "accuracy": by_detection["accuracy"],
             "contact_accuracy": by_contact["accuracy"],

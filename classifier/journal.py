@@ -23,7 +23,16 @@ from .archive import Tree
 FORMAT = 1
 _LEAST_BYTES = 2**24  # of journal, before a snapshot is worth taking
 _PAGE_BYTES = 512  # roughly what a commit costs beyond its data
-_DAMAGE = (sqlite3.DatabaseError, BadZipFile, EOFError, OSError, KeyError, TypeError, ValueError, NotImplementedError)
+_DAMAGE = (
+    sqlite3.DatabaseError,
+    BadZipFile,
+    EOFError,
+    OSError,
+    KeyError,
+    TypeError,
+    ValueError,
+    NotImplementedError,
+)
 
 
 class Journal:
@@ -166,13 +175,24 @@ def _sync_folder(folder: Path) -> None:
 
 def _packed(block: Block) -> tuple[Any, ...]:
     """Only what the engine reads. Numbers are little-endian."""
-    numbers = block.kind.astype("i1"), block.seq.astype("<i8", copy=False), block.values.astype("<f8", copy=False)
+    numbers = (
+        block.kind.astype("i1"),
+        block.seq.astype("<i8", copy=False),
+        block.values.astype("<f8", copy=False),
+    )
     names = block.contact.tolist(), block.node.tolist(), block.label.tolist()
     return block.stream, block.features, *names, *(array.tobytes() for array in numbers)
 
 
 def _unpacked(
-    stream: str | None, features: list[str], contact: Any, node: Any, label: Any, kind: bytes, seq: bytes, values: bytes
+    stream: str | None,
+    features: list[str],
+    contact: Any,
+    node: Any,
+    label: Any,
+    kind: bytes,
+    seq: bytes,
+    values: bytes,
 ) -> Block:
     block = Block.blank(len(kind), tuple(features), stream)
     block.contact[:], block.node[:], block.label[:] = contact, node, label

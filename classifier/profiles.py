@@ -29,8 +29,7 @@ class Profiles:
         statistics = {"count": seen.astype(int), "mean": mean, "sd": np.sqrt(squares / np.fmax(seen - 1, 1))}
         return {
             name: {
-                labels[c]: {features[j]: table[c, j].item() for j in np.flatnonzero(seen[c])}
-                for c in range(len(seen))
+                labels[c]: {features[j]: table[c, j].item() for j in np.flatnonzero(seen[c])} for c in range(len(seen))
             }
             for name, table in statistics.items()
         }

@@ -91,8 +91,7 @@ def _from_confusion(confusion: Ints, labels: Sequence[str]) -> dict[str, Any]:
         "unknown": _share(confusion[:, 0].sum(), total),
         "classes": classes,
         "confusion": {
-            labels[c]: {verdicts[v]: int(confusion[c, v]) for v in np.flatnonzero(confusion[c])}
-            for c in present
+            labels[c]: {verdicts[v]: int(confusion[c, v]) for v in np.flatnonzero(confusion[c])} for c in present
         },
     }
 

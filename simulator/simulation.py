@@ -127,7 +127,11 @@ class _Simulation:
 
     def _layout(self) -> Note:
         array = self._scenario.array
-        body = {"nodes": len(self._node_names), "range": float(array.range), "interval": float(array.interval)}
+        body = {
+            "nodes": len(self._node_names),
+            "range": float(array.range),
+            "interval": float(array.interval),
+        }
         for name, (x, y) in zip(array.names(), array.places().tolist(), strict=True):
             body |= {f"x/{name}": x, f"y/{name}": y}
         return Note(0, "layout", body)

@@ -69,7 +69,11 @@ def summarise(results: list[Result]) -> dict[str, Any]:
         by_seed = {key: [run[key] for run in runs] for key in ("accuracy", "contact_accuracy")}
         intervals = {key: interval([v for v in values if v is not None]) for key, values in by_seed.items()}
         models[name] = average(runs) | {"intervals": intervals, "by_seed": by_seed}
-    return {"detections": round(average([r.detections for r in results])), "seeds": len(results), "models": models}
+    return {
+        "detections": round(average([r.detections for r in results])),
+        "seeds": len(results),
+        "models": models,
+    }
 
 
 def _warn_of_unscored(trial: Trial, scores: dict[str, Any]) -> None:

@@ -9,7 +9,17 @@ Table = tuple[list[str], list[list[str]]]
 
 def score_table(models: dict[str, dict[str, Any]]) -> Table:
     """All but the first figure are by contact."""
-    header = ["model", "accuracy", "contact accuracy", "F1", "kappa", "log loss", "calibration", "unknown", "seconds"]
+    header = [
+        "model",
+        "accuracy",
+        "contact accuracy",
+        "F1",
+        "kappa",
+        "log loss",
+        "calibration",
+        "unknown",
+        "seconds",
+    ]
     rows = []
     for name, scores in models.items():
         contacts = scores["by_contact"]
@@ -21,7 +31,11 @@ def score_table(models: dict[str, dict[str, Any]]) -> Table:
 
 def class_table(scores: dict[str, Any]) -> Table:
     rows = [
-        [label, f"{figures['support']:,.0f}", *(_figure(figures[key]) for key in ("precision", "recall", "f1"))]
+        [
+            label,
+            f"{figures['support']:,.0f}",
+            *(_figure(figures[key]) for key in ("precision", "recall", "f1")),
+        ]
         for label, figures in sorted(scores["by_contact"]["classes"].items())
     ]
     return ["class", "contacts", "precision", "recall", "F1"], rows

@@ -50,7 +50,15 @@ class Trial:
         found = Path(source) if is_file else load_scenario(source)
         if isinstance(found, Scenario) and seed is None:
             seed = found.seed
-        return cls(Path(source).name, found, tuple(dict.fromkeys(models)), seed, detections, train, table or TableOptions())
+        return cls(
+            Path(source).name,
+            found,
+            tuple(dict.fromkeys(models)),
+            seed,
+            detections,
+            train,
+            table or TableOptions(),
+        )
 
     def events(self) -> Iterator[Block]:
         if isinstance(self.source, Scenario):

@@ -9,7 +9,9 @@ import numpy as np
 from ... import limits
 from ..events import Floats
 
-MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", "\u2013", "\u2014"})
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", "\u2013", "\u2014"}
+)
 _TIDY = str.maketrans({"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2019": " ", "'": " "})
 _NUMERIC = re.compile(r"[-+(]?[$€£]? ?[\d., ]*\d[\d., ]*(e[-+]?\d+)? ?[%$€£)]?", re.IGNORECASE)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a fraction, or a thousand and more?

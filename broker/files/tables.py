@@ -57,7 +57,12 @@ def with_labels(block: Block, rows: Sequence[int], labels: Sequence[str]) -> Blo
     after = np.array(rows, np.int64)
     block = block.take(np.sort(np.concatenate([np.arange(len(block)), after])))
     added = after + np.arange(len(after)) + 1
-    block.kind[added], block.label[added], block.node[added], block.values[added] = LABEL, labels, None, np.nan
+    block.kind[added], block.label[added], block.node[added], block.values[added] = (
+        LABEL,
+        labels,
+        None,
+        np.nan,
+    )
     return block
 
 
@@ -122,7 +127,9 @@ class _Table:
             "elapsed": lambda: self._read(chunk, "elapsed", numbers.column),
             "time": lambda: self._read(chunk, "time", lambda cells: _milliseconds(cells, numbers)),
         }
-        return {"label" if name == CLASS else name: read() for name, read in readers.items() if name in self.grid.places}
+        return {
+            "label" if name == CLASS else name: read() for name, read in readers.items() if name in self.grid.places
+        }
 
     def _find_features(self, chunk: Chunk) -> None:
         """A column is a feature if most of its first values are numbers. The rest must then be too."""
