@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ..broker.files import TableOptions
     from ..broker.member import Network
 
-DEFAULT_MODEL = "naive-bayes"
+DEFAULT_MODEL = "conditional"
 
 
 def parse_speed(text: str) -> float:

@@ -3,6 +3,7 @@
 from .learners import MODELS, load_model, make_model, save_model
 from .learners.base import Learner
 from .learners.baselines import Majority, NoChange
+from .learners.conditional import Conditional
 from .learners.ensemble import Ensemble
 from .learners.forest import Forest
 from .learners.knn import Knn
@@ -15,6 +16,7 @@ from .multilabel import MultiLabel, multilabel_scores
 
 __all__ = [
     "MODELS",
+    "Conditional",
     "Cosine",
     "Ensemble",
     "Euclidean",

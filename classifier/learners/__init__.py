@@ -7,6 +7,7 @@ from ...errors import InputError
 from ..archive import pack, unpack
 from .base import Learner
 from .baselines import Majority, NoChange
+from .conditional import Conditional
 from .ensemble import Ensemble
 from .forest import Forest
 from .knn import Knn
@@ -20,6 +21,7 @@ from .tree import Tree
 MODELS: dict[str, type[Learner]] = {
     learner.name: learner
     for learner in (
+        Conditional,
         NaiveBayes,
         Euclidean,
         Cosine,

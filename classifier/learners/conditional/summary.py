@@ -1,0 +1,148 @@
+"""A labelled pass, summed up channel by channel, and what its looks teach whatever its class."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....broker.events import Floats, Ints
+from ...compiled import inlined
+from ..arithmetic import clip
+from .curves import (
+    LOG,
+    Curves,
+    effect,
+    guesswork,
+    learn_difference,
+    learn_noise_slopes,
+    learn_spread,
+    noise_exponent,
+    on_scale,
+)
+from .nodes import Nodes, distrust, is_stuck, learn_node
+from .terms import NOISE_TERMS, TERMS
+
+MOST_LOOKS = 16  # of one pass: more would add little, as they all share one vessel's quirks
+_TAIL = 7.0  # a look's weight falls once its squared error is this many times what was expected
+_LARGEST_RATIO = 12.0
+VALUE, RESIDUAL, NOISE, WEIGHT, EXPONENT = range(5)
+
+
+class Summary(NamedTuple):
+    # Per look that was taken:
+    row: Ints
+    node: Ints
+    missing: Ints
+    terms: Floats
+    standard: Floats
+    working: Floats  # VALUE to EXPONENT, for the channel in hand
+    errors: Floats  # standardised, per feature
+    # Per channel:
+    looks: Ints
+    mean: Floats  # with the conditions taken out
+    noise: Floats  # the variance of that mean
+    mean_terms: Floats
+    log_likelihood: Floats  # of the looks, given their mean
+    difference: Floats
+
+    @classmethod
+    def zeros(cls, features: int) -> "Summary":
+        looks, channels = MOST_LOOKS, 2 * features
+        per_look = (np.zeros((looks, width)) for width in (TERMS, NOISE_TERMS, 5, features))
+        per_channel = (np.zeros(shape) for shape in (channels, channels, (channels, TERMS), channels, TERMS))
+        return cls(*np.zeros((3, looks), np.int64), *per_look, np.zeros(channels, np.int64), *per_channel)  # type: ignore[call-arg]
+
+
+@inlined
+def summarise(
+    pass_: Summary, curves: Curves, nodes: Nodes, spreads: Floats, rows: Floats, count: int, h: int, adjust: bool
+) -> None:
+    """Find the robust weighted mean of channel h. With `adjust`, the conditions are taken out first."""
+    working, looks, total, jacobian = pass_.working, 0, 0.0, 0.0
+    for i in range(count):
+        raw = rows[pass_.row[i], h // 2]
+        working[i, VALUE] = math.nan if is_stuck(nodes, pass_.node[i], h // 2, raw) else on_scale(raw, h)
+        if not math.isnan(working[i, VALUE]):
+            learn_spread(curves, h, working[i, VALUE])
+            jacobian += working[i, VALUE] if h % 2 == LOG else 0.0
+    # Until the noise has been measured, all the variance there is might be noise.
+    usual = max(curves.noise[h], 1e-6 * curves.spread[h]) if curves.noise[h] else curves.spread[h]
+    usual = usual if usual > 1e-200 else 1.0
+
+    for i in range(count):
+        working[i, WEIGHT] = 0.0
+        if not math.isnan(working[i, VALUE]):
+            working[i, VALUE] -= nodes.offset[pass_.node[i], h]
+            working[i, RESIDUAL] = working[i, VALUE] - effect(curves, h, pass_.terms[i])
+            working[i, EXPONENT] = noise_exponent(curves, h, pass_.standard[i]) if adjust else 0.0
+            working[i, NOISE] = usual * math.exp(working[i, EXPONENT]) if adjust else usual
+            if pass_.missing[i]:
+                working[i, NOISE] += guesswork(curves, h, pass_.missing[i], spreads)
+            working[i, WEIGHT] = 1.0
+            looks, total = looks + 1, total + working[i, RESIDUAL]
+    pass_.looks[h] = looks
+    if looks:
+        pass_.mean[h] = total / looks
+        for _ in range(3 if looks > 1 else 1):
+            _reweigh(pass_, nodes, count, h)
+        pass_.log_likelihood[h] = _log_likelihood(pass_, count, h, usual) - jacobian
+        if adjust:
+            _average_terms(pass_, count, h)
+
+
+@inlined
+def _reweigh(pass_: Summary, nodes: Nodes, count: int, h: int) -> None:
+    working, weights, shift = pass_.working, 0.0, 0.0
+    for i in range(count):
+        if working[i, WEIGHT]:
+            error = working[i, RESIDUAL] - pass_.mean[h]
+            noise = working[i, NOISE] * distrust(nodes, pass_.node[i], h)
+            working[i, WEIGHT] = 1 / max(noise, error * error / _TAIL)
+            weights, shift = weights + working[i, WEIGHT], shift + working[i, WEIGHT] * error
+    pass_.mean[h] += shift / weights
+    pass_.noise[h] = 1 / weights
+
+
+@inlined
+def _log_likelihood(pass_: Summary, count: int, h: int, usual: float) -> float:
+    working, total = pass_.working, pass_.looks[h] * math.log(usual) - math.log(pass_.noise[h])
+    for i in range(count):
+        if working[i, WEIGHT]:
+            total += working[i, EXPONENT] + working[i, WEIGHT] * (working[i, RESIDUAL] - pass_.mean[h]) ** 2
+    return float(-total / 2)
+
+
+@inlined
+def _average_terms(pass_: Summary, count: int, h: int) -> None:
+    for t in range(TERMS):
+        pass_.mean_terms[h, t] = 0.0
+    for i in range(count):
+        share = pass_.working[i, WEIGHT] * pass_.noise[h]
+        for t in range(TERMS):
+            pass_.mean_terms[h, t] += share * pass_.terms[i, t]
+
+
+@inlined
+def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: int, adjust: bool, rate: float) -> None:
+    """Learn the curves, the noise and the nodes from how the looks just summarised differ from their mean."""
+    working, ratios = pass_.working, 0.0
+    usual = curves.noise[h] if curves.noise[h] else curves.spread[h]
+    for i in range(count):
+        weight = working[i, WEIGHT]
+        if not weight:
+            continue
+        error = working[i, RESIDUAL] - pass_.mean[h]
+        expected = working[i, NOISE] * max(1 - weight * pass_.noise[h], 0.05)
+        ratio, doubt = error * error / expected, distrust(nodes, pass_.node[i], h)
+        tamed = min(ratio / doubt, _LARGEST_RATIO)
+        ratios += tamed
+        pass_.errors[i, h // 2] = math.copysign(math.sqrt(tamed), error)
+        if pass_.node[i]:
+            bounded = clip(error, 3 * math.sqrt(working[i, NOISE]))
+            learn_node(nodes, pass_.node[i], h, bounded, weight * usual, min(ratio, _LARGEST_RATIO))
+        if adjust and not pass_.missing[i]:
+            learn_noise_slopes(curves, h, pass_.standard[i], tamed)
+            for t in range(TERMS):
+                pass_.difference[t] = pass_.terms[i, t] - pass_.mean_terms[h, t]
+            learn_difference(curves, h, pass_.difference, error + effect(curves, h, pass_.difference), weight)
+    curves.noise[h] = max(usual, 1e-6 * curves.spread[h]) * (1 + rate * (ratios / pass_.looks[h] - 1))
