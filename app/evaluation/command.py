@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...simulator import Scenario
 from ..console import print_json, print_table
 from .sweep import average, interval, sweep
-from .tables import class_table, score_table
+from .tables import class_table, describe_size, score_table
 from .trial import Result, Trial, run_trial
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def evaluate_models(trial: Trial, seeds: int, scheduler: str | None, outputs: Ou
 
         if outputs.verdicts or outputs.report or trial.train:
             raise InputError("--verdicts, --report and --train need a single --label")
-        evaluate_multilabel(trial, outputs.json)
+        evaluate_multilabel(trial, [label.strip() for label in trial.table.label.split(",")], outputs.json)
         return
     if outputs.report:
         refuse_to_overwrite(outputs.report, outputs.force)
@@ -88,9 +88,7 @@ def _warn_of_unscored(trial: Trial, scores: dict[str, Any]) -> None:
 
 
 def _print_summary(trial: Trial, summary: dict[str, Any]) -> None:
-    first = summary["models"][trial.models[0]]
-    seeds = f", the mean of {summary['seeds']} seeds with 95% intervals" if "seeds" in summary else ""
-    print(f"{summary['detections']:,} detections and {first['by_contact']['scored']:,.0f} labelled contacts{seeds}\n")
+    print(describe_size(summary), end="\n\n")
     print_table(*score_table(summary["models"]))
     for name in trial.models:
         print(f"\n{name}, by contact\n")

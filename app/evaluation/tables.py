@@ -7,6 +7,12 @@ from ..console import percent
 Table = tuple[list[str], list[list[str]]]
 
 
+def describe_size(summary: dict[str, Any]) -> str:
+    contacts = next(iter(summary["models"].values()))["by_contact"]["scored"]
+    seeds = f", the mean of {summary['seeds']} seeds with 95% intervals" if "seeds" in summary else ""
+    return f"{summary['detections']:,} detections and {contacts:,.0f} labelled contacts{seeds}"
+
+
 def score_table(models: dict[str, dict[str, Any]]) -> Table:
     """All but the first figure are by contact."""
     header = [

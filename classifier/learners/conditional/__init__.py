@@ -65,10 +65,8 @@ class Conditional(Learner):
 
 @implements(predict, Knowledge)
 def _predict(state: Knowledge, row: Floats, node: int, out: Floats) -> bool:
-    look, kept = state.scratch_look, state.scratch_pass
+    look = state.scratch_look
     read_look(state, row, node, look)
-    for j in range(len(row)):
-        kept.standing[j] = look.standing[j]  # `pool` wants the suspects as they were
     settle_suspects(look)
     used = weigh(look, state.classes, state.of_vessels, state.of_noise, state.scratch_fit)
     return decide(state.belief, state.scratch_fit, used, ALONE, out)
@@ -79,10 +77,9 @@ def _pool(state: Knowledge, alone: Floats, accepted: bool, memory: Floats, out: 
     look, whole = state.scratch_look, state.scratch_pass
     for j in range(len(look.value)):
         own = memory[j * pooling.WIDTH : (j + 1) * pooling.WIDTH]
-        look.standing[j] = whole.standing[j]
         if look.standing[j] != ABSENT:
             pooling.add_look(own, look, j, chosen_channel(state.features, j))
-        pooling.sum_up(own, whole, j)
+        pooling.sum_up(own, state.classes, whole, j)
     settle_suspects(whole)
     used = weigh(whole, state.classes, state.of_vessels, state.of_noise, state.scratch_fit)
     return decide(state.belief, state.scratch_fit, used, POOLED, out)

@@ -11,7 +11,7 @@ from ..arithmetic import clip, smooth, softmax
 from .evidence import Fit
 
 _PRIOR_MEMORY = 1000.0  # contacts
-_STRANGE = 3.3  # the normal quantile of the distance beyond which a vessel is unlike a class
+_STRANGE = 4.0  # the normal quantile of the distance beyond which a vessel is unlike a class
 _UNKNOWN_SHARE = 0.007  # of known vessels, that may be called unknown before the limit is widened
 CONTACTS, MISLABELLED, TOLERANCE, SHARPNESS = range(4)  # SHARPNESS is two entries: ALONE and POOLED
 
@@ -40,7 +40,7 @@ def limit(belief: Belief, used: int) -> float:
     """A chi-squared quantile, by Wilson and Hilferty's formula; wider early on, and where tails prove heavy."""
     share = 2 / (9 * max(used, 1))
     quantile = max(used, 1) * (1 - share + _STRANGE * math.sqrt(share)) ** 3
-    return float(quantile * belief.tuning[TOLERANCE] * (1 + 12 / (belief.tuning[CONTACTS] + 1)))
+    return float(quantile * belief.tuning[TOLERANCE] * (1 + 25 / (belief.tuning[CONTACTS] + 1)))
 
 
 @inlined

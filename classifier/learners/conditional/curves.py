@@ -109,7 +109,7 @@ def refit(curves: Curves, h: int, spreads: Floats, keep: float) -> None:
     for a in range(TERMS):
         # A term that has proved large is allowed to be, and the rest stay near zero.
         prior = (_MAIN_PRIOR if a < MAIN_TERMS else _MINOR_PRIOR) * curves.spread[h] / spreads[a] ** 2
-        ridge = 1 / (prior + slopes[a] ** 2) + 1e-9 * gram[a, a]
+        ridge = 1 / (prior + slopes[a] ** 2 / 5) + 1e-9 * gram[a, a]
         for b in range(a + 1):
             rest = gram[a, b]
             for k in range(b):

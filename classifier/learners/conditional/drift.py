@@ -8,6 +8,7 @@ from ....broker.events import Floats, Ints
 from ...compiled import inlined
 
 _LEAN_RATE = 1 / 30
+_CHANCE_LEAN = 0.12
 _SLACK, _JUMP = 0.6, 10.0  # of Page's cumulative sum test
 _CREEP = 3.0  # deviations that a level may move in small steps before that is called drift
 _MISFIT_RATE, _CHANGED = 1 / 8, 0.6
@@ -37,7 +38,9 @@ def shared_gain(drift: Drift, h: int, error: float, own_gain: float) -> float:
     drift.lean[h] += _LEAN_RATE * (error - drift.lean[h])
     drift.sums[h, 0] = max(drift.sums[h, 0] + error - _SLACK, 0.0)
     drift.sums[h, 1] = max(drift.sums[h, 1] - error - _SLACK, 0.0)
-    gain = min(0.5 * drift.lean[h] ** 2 + 0.002 * max(drift.sums[h, 0], drift.sums[h, 1]), 0.2)
+    gain = min(
+        0.5 * max(drift.lean[h] ** 2 - _CHANCE_LEAN**2, 0.0) + 0.002 * max(drift.sums[h, 0], drift.sums[h, 1]), 0.2
+    )
     drift.moved[h] += (gain + own_gain) * error
     return float(gain)
 

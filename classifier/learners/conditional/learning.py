@@ -140,7 +140,7 @@ def _learn_feature(state: Knowledge, j: int, label: int, trust: float, thorough:
             if h == scored:
                 state.scratch_look.value[j] = error
         if state.curves.seen[h] and (pass_.looks[h] or thorough or not state.classes.variation[h, label]):
-            borrowed = 30 - 26 * features.lone_share[0]
+            borrowed = 60 - 56 * features.lone_share[0]
             refresh(state.classes, state.curves, h, borrowed)
 
     positive, looks = pass_.looks[2 * j + LOG], pass_.looks[2 * j + LINEAR]

@@ -8,7 +8,7 @@ from ....broker.events import Floats
 from ...compiled import inlined
 
 MOST_NODES = 256  # later ones are taken to be sound
-_PRIOR_LOOKS, _MEMORY_LOOKS = 30.0, 500.0
+_PRIOR_LOOKS, _MEMORY_LOOKS = 100.0, 1500.0
 _ROUGHNESS_RATE = 1 / 30
 _TOLERATED = 0.6  # extra noise that chance alone would often show
 _STUCK_LOOKS = 8

@@ -1,47 +1,51 @@
-"""The running summary of a pass: per feature, a weighted mean of its sound looks and one of its suspect ones."""
+"""The running summary of a pass: per feature, the weighted mean of the looks that agree with each other.
 
-import math
+Looks that do not agree gather in a rival mean, which takes over if it comes to have more of them. So a spike
+does no harm, even if it comes first or resembles another class.
+"""
 
 from ....broker.events import Floats
 from ...compiled import inlined
-from .evidence import ABSENT, SOUND, SUSPECT, Evidence
+from .classes import Classes
+from .evidence import ABSENT, SOUND, Evidence, standing
 
 LOOKS, WEIGHT, MEAN = range(3)
-_SUSPECTS, _CHANNEL = 3, 6  # where the second mean starts, and where the channel is noted
+_MAIN, _RIVAL, _CHANNEL = 0, 3, 6  # where each mean starts, and where their channel is noted
 WIDTH = 7
-_HUBER = 2.5
-_AGREE = 4.0**2
+_AGREE = 3.5**2
 
 
 @inlined
-def add_look(memory: Floats, evidence: Evidence, j: int, chosen_channel: int) -> None:
-    channel = evidence.channel[j]
-    if memory[_CHANNEL] != channel:
-        if channel != chosen_channel and memory[LOOKS] + memory[_SUSPECTS + LOOKS]:
+def add_look(memory: Floats, look: Evidence, j: int, chosen_channel: int) -> None:
+    if memory[_CHANNEL] != look.channel[j]:
+        if look.channel[j] != chosen_channel and memory[LOOKS]:
             return
         for k in range(WIDTH):
             memory[k] = 0.0
-        memory[_CHANNEL] = channel
-    at = 0 if evidence.standing[j] == SOUND else _SUSPECTS
-    weight, step = 1 / evidence.noise[j], evidence.value[j] - memory[at + MEAN]
-    if memory[at + LOOKS] > 1:
-        surprise = step * step / (evidence.noise[j] + 1 / memory[at + WEIGHT])
-        if surprise > _HUBER**2:
-            weight *= _HUBER / math.sqrt(surprise)
-    memory[at + LOOKS] += 1
-    memory[at + WEIGHT] += weight
-    memory[at + MEAN] += step * weight / memory[at + WEIGHT]
+        memory[_CHANNEL] = look.channel[j]
+    value, noise = look.value[j], look.noise[j]
+    if _joins(memory, _MAIN, value, noise):
+        return
+    if not _joins(memory, _RIVAL, value, noise) and memory[_RIVAL + LOOKS] < 3:
+        memory[_RIVAL + LOOKS], memory[_RIVAL + WEIGHT], memory[_RIVAL + MEAN] = 1.0, 1 / noise, value
+    if memory[_RIVAL + LOOKS] + (look.standing[j] == SOUND) > memory[LOOKS]:
+        for k in range(_RIVAL):
+            memory[k], memory[_RIVAL + k] = memory[_RIVAL + k], memory[k]
 
 
 @inlined
-def sum_up(memory: Floats, evidence: Evidence, j: int) -> None:
-    """Suspect looks count if they agree with the sound ones, or outnumber them. Otherwise they are faults."""
-    looks, weight, mean = memory[LOOKS], memory[WEIGHT], memory[MEAN]
-    odd_looks, odd_weight, odd_mean = memory[_SUSPECTS + LOOKS], memory[_SUSPECTS + WEIGHT], memory[_SUSPECTS + MEAN]
-    if odd_looks and looks and (odd_mean - mean) ** 2 < _AGREE * (1 / weight + 1 / odd_weight):
-        weight += odd_weight
-        mean += (odd_mean - mean) * odd_weight / weight
-    elif odd_looks > looks:
-        weight, mean = odd_weight, odd_mean
-    evidence.standing[j] = SOUND if looks or odd_looks > 1 else SUSPECT if odd_looks else ABSENT
-    evidence.channel[j], evidence.value[j], evidence.noise[j] = int(memory[_CHANNEL]), mean, 1 / weight
+def _joins(memory: Floats, at: int, value: float, noise: float) -> bool:
+    weight, step = memory[at + WEIGHT], value - memory[at + MEAN]
+    if step * step * weight > _AGREE * (noise * weight + 1):
+        return False
+    memory[at + LOOKS] += 1
+    memory[at + WEIGHT] += 1 / noise
+    memory[at + MEAN] += step / (noise * weight + 1)
+    return True
+
+
+@inlined
+def sum_up(memory: Floats, classes: Classes, whole: Evidence, j: int) -> None:
+    h, mean, noise = int(memory[_CHANNEL]), memory[MEAN], 1 / memory[WEIGHT]
+    whole.channel[j], whole.value[j], whole.noise[j] = h, mean, noise
+    whole.standing[j] = SOUND if memory[LOOKS] > 1 else standing(classes, h, mean, noise) if memory[LOOKS] else ABSENT

@@ -22,9 +22,9 @@ from .curves import (
 from .nodes import Nodes, distrust, is_stuck, learn_node
 from .terms import NOISE_TERMS, TERMS
 
-MOST_LOOKS = 16  # of one pass: more would add little, as they all share one vessel's quirks
+MOST_LOOKS = 32  # of one pass: more would add little, as they all share one vessel's quirks
 _TAIL = 7.0  # a look's weight falls once its squared error is this many times what was expected
-_LARGEST_RATIO = 12.0
+_GROSS, _GROSS_COUNTS_AS = 16.0, 2.0  # a gross error is a fault, and says little about the noise
 VALUE, RESIDUAL, NOISE, WEIGHT, EXPONENT = range(5)
 
 
@@ -58,13 +58,12 @@ def summarise(
     pass_: Summary, curves: Curves, nodes: Nodes, spreads: Floats, rows: Floats, count: int, h: int, adjust: bool
 ) -> None:
     """Find the robust weighted mean of channel h. With `adjust`, the conditions are taken out first."""
-    working, looks, total, jacobian = pass_.working, 0, 0.0, 0.0
+    working, looks = pass_.working, 0
     for i in range(count):
         raw = rows[pass_.row[i], h // 2]
         working[i, VALUE] = math.nan if is_stuck(nodes, pass_.node[i], h // 2, raw) else on_scale(raw, h)
         if not math.isnan(working[i, VALUE]):
             learn_spread(curves, h, working[i, VALUE])
-            jacobian += working[i, VALUE] if h % 2 == LOG else 0.0
     # Until the noise has been measured, all the variance there is might be noise.
     usual = max(curves.noise[h], 1e-6 * curves.spread[h]) if curves.noise[h] else curves.spread[h]
     usual = usual if usual > 1e-200 else 1.0
@@ -79,15 +78,30 @@ def summarise(
             if pass_.missing[i]:
                 working[i, NOISE] += guesswork(curves, h, pass_.missing[i], spreads)
             working[i, WEIGHT] = 1.0
-            looks, total = looks + 1, total + working[i, RESIDUAL]
+            looks += 1
     pass_.looks[h] = looks
     if looks:
-        pass_.mean[h] = total / looks
-        for _ in range(3 if looks > 1 else 1):
+        pass_.mean[h] = _consensus(working[:count])
+        for _ in range(2 if looks > 1 else 1):
             _reweigh(pass_, nodes, count, h)
-        pass_.log_likelihood[h] = _log_likelihood(pass_, count, h, usual) - jacobian
+        pass_.log_likelihood[h] = _log_likelihood(pass_, count, h, usual)
         if adjust:
             _average_terms(pass_, count, h)
+
+
+@inlined
+def _consensus(working: Floats) -> float:
+    """Of a few looks, the one that the others agree with most: a start that faults cannot pull."""
+    best, least, skip = 0.0, math.inf, 0
+    for i in range(len(working)):
+        if working[i, WEIGHT] and i >= skip:
+            skip, discord = i + len(working) // 4, 0.0
+            for k in range(len(working)):
+                gap = (working[k, RESIDUAL] - working[i, RESIDUAL]) ** 2 / working[k, NOISE]
+                discord += min(gap, _TAIL) if working[k, WEIGHT] else 0.0
+            if discord < least:
+                best, least = working[i, RESIDUAL], discord
+    return best
 
 
 @inlined
@@ -108,7 +122,12 @@ def _log_likelihood(pass_: Summary, count: int, h: int, usual: float) -> float:
     working, total = pass_.working, pass_.looks[h] * math.log(usual) - math.log(pass_.noise[h])
     for i in range(count):
         if working[i, WEIGHT]:
-            total += working[i, EXPONENT] + working[i, WEIGHT] * (working[i, RESIDUAL] - pass_.mean[h]) ** 2
+            error = working[i, RESIDUAL] - pass_.mean[h]
+            square = working[i, WEIGHT] * error * error
+            total += working[i, EXPONENT] + square
+            if h % 2 == LOG:
+                # The Jacobian, which makes the two scales comparable. A fault must not decide between them.
+                total += 2 * (working[i, VALUE] - (error if square > 0.99 * _TAIL else 0.0))
     return float(-total / 2)
 
 
@@ -134,12 +153,14 @@ def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: in
         error = working[i, RESIDUAL] - pass_.mean[h]
         expected = working[i, NOISE] * max(1 - weight * pass_.noise[h], 0.05)
         ratio, doubt = error * error / expected, distrust(nodes, pass_.node[i], h)
-        tamed = min(ratio / doubt, _LARGEST_RATIO)
+        tamed = ratio / doubt if ratio < _GROSS * doubt else _GROSS_COUNTS_AS
         ratios += tamed
         pass_.errors[i, h // 2] = math.copysign(math.sqrt(tamed), error)
         if pass_.node[i]:
             bounded = clip(error, 3 * math.sqrt(working[i, NOISE]))
-            learn_node(nodes, pass_.node[i], h, bounded, weight * usual, min(ratio, _LARGEST_RATIO))
+            learn_node(
+                nodes, pass_.node[i], h, bounded, weight * usual, tamed * doubt if ratio < _GROSS * doubt else tamed
+            )
         if adjust and not pass_.missing[i]:
             learn_noise_slopes(curves, h, pass_.standard[i], tamed)
             for t in range(TERMS):
