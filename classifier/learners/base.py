@@ -40,6 +40,7 @@ class Learner(RiverFace, ABC):
     saveable: ClassVar[bool] = True
 
     def __init__(self, **options: object) -> None:
+        super().__init__()
         try:
             self.options: Any = msgspec.convert(options, self.options_type, strict=False)
         except msgspec.ValidationError as error:

@@ -27,7 +27,7 @@ _FLOOR = 0.01  # added to a member's probabilities, so that one that is sure and
 _DOUBT = 1e-4
 
 # The members' weights before any evidence, in the order of Members, then that of the latest label.
-_FIRST_WEIGHTS = (0.45, 0.45, 0.05, 0.05, 0.15, 0.1, 0.0)
+_FIRST_WEIGHTS = (0.45, 0.55, 0.05, 0.05, 0.15, 0.1, 0.0)
 _FIRST_VARIANCES = (0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.1)
 _WANDER = 1e-5  # the variance that each contact adds to a weight, so that old losses fade
 
@@ -161,10 +161,16 @@ def _excess(state: Council, c: int) -> None:
         gain[voice] = dot(state.covariance[voice], excess)
 
 
+@inlined
+def _repeating_is_better(habit: Floats) -> bool:
+    """A tie is enough while labels come in long runs. Otherwise a small lead is probably luck."""
+    return bool(habit[LEAD] >= (0.0 if habit[STREAK] > _LONGEST_LEAD / 2 else _LONGEST_LEAD / 3))
+
+
 @implements(predict, Council)
 def _predict(state: Council, row: Floats, node: int, out: Floats) -> bool:
     _vote(state, row, node, out)
-    if state.habit[LEAD] + (state.habit[STREAK] > _LONGEST_LEAD / 2) / 2 > 0:  # a streak breaks a tie
+    if _repeating_is_better(state.habit):
         for c in range(len(out)):
             out[c] = 0.45 * out[c] + 0.55 * (c == state.latest[0])
     smooth(out, _DOUBT)

@@ -20,7 +20,7 @@ from .window import ADDED, Window, held, remember, spaced
 Links = NDArray[np.int32]
 _LOOKS_KEPT = 8  # of each contact
 _VOTERS = 8  # the newest rows of a leaf, which answer for it
-_SAMPLE = 256  # the newest rows of a leaf, which choose its split
+_SAMPLE = 256  # the most rows of a leaf that choose its split
 _FEWEST = 3  # rows in a leaf that is split
 _REGROWTHS = 2  # of each tree, in the time that it takes to replace the rows held
 _DOUBT = 0.02
@@ -38,6 +38,7 @@ class Thicket(NamedTuple):
     nodes: Links
     thresholds: Floats
     used: Ints  # how many nodes each tree has
+    home: Links  # the leaf that holds each row
     older: Links  # the next older row of the same leaf
     turn: Ints  # the next tree to regrow, and the count of rows at which that is due
     dice: Dice
@@ -53,6 +54,7 @@ class Thicket(NamedTuple):
             nodes=nodes,
             thresholds=np.zeros((trees, size)),
             used=np.ones(trees, np.int64),
+            home=np.zeros((trees, size), np.int32),
             older=np.zeros((trees, size), np.int32),
             turn=np.zeros(2, np.int64),
             dice=new_dice(seed),
@@ -77,25 +79,27 @@ def _descend(state: Thicket, tree: int, row: Floats) -> int:
 
 
 @inlined
+def _gather(state: Thicket, tree: int, node: int, most: int) -> int:
+    """List a leaf's rows, newest first, and count them. The list ends at a slot that has been reused."""
+    slot, count = state.nodes[tree, node, LINK], 0
+    while slot != _NONE and count < most and state.home[tree, slot] == node:
+        if count and _age(state.window, slot) <= _age(state.window, state.scratch_slots[count - 1]):
+            break
+        state.scratch_slots[count] = slot
+        slot, count = state.older[tree, slot], count + 1
+    return count
+
+
+@inlined
 def _age(window: Window, slot: int) -> int:
     age = (window.tally[ADDED] - 1) % len(window.labels) - slot
     return int(age if age >= 0 else age + len(window.labels))
 
 
 @inlined
-def _gather(state: Thicket, tree: int, node: int, most: int) -> int:
-    """List a leaf's rows, newest first, and count them. A link to a newer row is to one since overwritten."""
-    slot, count, age = state.nodes[tree, node, LINK], 0, -1
-    while slot != _NONE and count < most and _age(state.window, slot) > age:
-        state.scratch_slots[count] = slot
-        slot, count, age = state.older[tree, slot], count + 1, _age(state.window, slot)
-    return count
-
-
-@inlined
 def _attach(state: Thicket, tree: int, node: int, slot: int) -> None:
     state.older[tree, slot] = state.nodes[tree, node, LINK]
-    state.nodes[tree, node, LINK] = slot
+    state.nodes[tree, node, LINK], state.home[tree, slot] = slot, node
 
 
 @inlined
@@ -143,8 +147,10 @@ def _split(state: Thicket, tree: int, node: int, features: int) -> None:
     slots = state.scratch_slots[: _gather(state, tree, node, len(state.scratch_slots))]
     if left + 2 > len(nodes) or len(slots) < _FEWEST or not _is_mixed(state.window, slots):
         return
-    feature, cut = _choose_cut(state, slots[:_SAMPLE], features, tree + node)
+    feature, cut = _choose_cut(state, slots[:: 1 + len(slots) // _SAMPLE], features, tree + node)
     if feature == _NONE:
+        if len(slots) > _SAMPLE:  # rows that no cut parts would pile up and slow every later try
+            state.older[tree, slots[_VOTERS]] = _NONE
         return
     state.used[tree] += 2
     nodes[node, FEATURE], nodes[node, LINK], state.thresholds[tree, node] = feature, left, cut

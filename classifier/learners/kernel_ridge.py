@@ -18,7 +18,7 @@ from .window import ADDED, Window, held, remember, spaced
 
 _LOOKS_KEPT = 2  # of each contact
 _RIDGE = 0.1
-_FALL = 2.0  # the exponent of the Gaussian kernel at the mean squared distance between rows
+_FALL = 1.5  # the exponent of the Gaussian kernel at the mean squared distance between rows
 _SHARPNESS = 5.0  # from fitted values, which lie near 0 and 1, to log-probabilities
 
 # At the latest fit: how many rows it had, the kernel's factor on squared distance, and when the next is due.

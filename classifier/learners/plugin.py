@@ -133,7 +133,7 @@ def _load(source: str) -> ModuleType:
     try:
         return _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == "river":
+        if isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0] == "river":
             raise InputError(f"{source} needs River: pip install 'keelwatch[river]'") from None
         raise InputError(f"{source} cannot be imported: {error}") from error
 

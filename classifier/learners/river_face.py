@@ -14,9 +14,13 @@ class RiverFace:
     _supervised = True
     _multiclass = True
 
+    def __init__(self) -> None:
+        if "river.base" in sys.modules:
+            sys.modules["river.base"].Classifier.register(RiverFace)
+
     @property
     def _last_step(self) -> Any:
-        """River judges a pipeline by the type of its last step, and a learner can answer in the same way."""
+        """River judges a model by the type of this, so evaluation works even if River is imported later."""
         if "river.base" not in sys.modules:
             raise AttributeError("_last_step")
         return _stand_in()
