@@ -67,17 +67,3 @@ def smooth(probabilities: Floats, doubt: float) -> None:
 @inlined
 def clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
-
-
-@inlined
-def gini_gain(sides: Floats) -> float:
-    """The fall in Gini impurity from a split that leaves these two rows of class weights."""
-    left, right, left_squares, right_squares, squares = 0.0, 0.0, 0.0, 0.0, 0.0
-    for c in range(sides.shape[1]):
-        left, left_squares = left + sides[0, c], left_squares + sides[0, c] ** 2
-        right, right_squares = right + sides[1, c], right_squares + sides[1, c] ** 2
-        squares += (sides[0, c] + sides[1, c]) ** 2
-    total = left + right
-    if min(left, right) <= 0.001 * total:
-        return 0.0
-    return float((left_squares / left + right_squares / right - squares / total) / total)

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from ...broker.events import Floats, Ints
 from ..compiled import inlined, outlined
-from .arithmetic import fill, gini_gain, normalise, smooth
+from .arithmetic import fill, normalise, smooth
 from .chance import Dice, below, new_dice, uniform
 from .contract import implements, learn, predict
+from .cuts import gini_gain
 from .window import ADDED, Window, held, remember, spaced
 
 Links = NDArray[np.int32]

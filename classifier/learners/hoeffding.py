@@ -11,14 +11,14 @@ import numpy as np
 
 from ...broker.events import Floats, Ints
 from ..compiled import inlined, outlined
-from .arithmetic import fill, gini_gain, likeliest, normalise
+from .arithmetic import fill, likeliest, normalise
 from .chance import Dice, below, new_dice
-from .moments import Moments, observe_value, variance
+from .cuts import best_cut, divide
+from .moments import Moments, observe_value
 from .scaling import FACTOR, LOGGED, Scaler, adapt, is_settled, new_scaler, unskewed
 from .state import roomy
 
 _GAUSSIAN_BYTES = 48 * 2**20  # for all leaves; with many classes and features, fewer leaves fit
-_CUTS = 10  # thresholds tried per feature
 _UNSEEN = 0.05  # the least relative height of a Gaussian, as for a class that has shown a leaf no value
 _FARTHEST = 25.0  # the most squared deviations that count, so that an outlier does not decide
 _PRIOR = 0.2  # of a feature's overall variance, which steadies a class that has few values
@@ -250,48 +250,18 @@ def _fit_gaussians(grove: Grove, tree: int, leaf: int, label: int, weight: float
 def _try_split(grove: Grove, tree: int, node: int) -> None:
     leaf = grove.nodes[tree, node, LINK]
     moments, sides = _moments(grove, tree, leaf), grove.scratch_sides
-    best, runner_up, best_w, best_cut = 0.0, 0.0, 0, 0.0
+    best, runner_up, best_w, threshold = 0.0, 0.0, 0, 0.0
     for w in range(grove.watches[tree, leaf]):
-        gain, cut = _best_cut(moments, w, sides)
+        gain, cut = best_cut(moments, w, sides)
         runner_up = max(runner_up, min(gain, best))
         if gain > best:
-            best, best_w, best_cut = gain, w, cut
+            best, best_w, threshold = gain, w, cut
     # Hoeffding's bound on the error of a mean gain. A Gini gain is at most `span`.
     span = 1 - 1 / sides.shape[1]
     bound = math.sqrt(math.log(1 / grove.growth.delta) / (2 * grove.progress[tree, leaf, WEIGHT]))
     if best > 1e-4 and (best - runner_up > bound * span or bound < grove.growth.tie):
-        _divide(moments, best_w, best_cut, sides)
-        _split(grove, tree, node, grove.watching[tree, leaf, best_w], best_cut)
-
-
-@inlined
-def _best_cut(moments: Moments, w: int, sides: Floats) -> tuple[float, float]:
-    """The highest gain among evenly spaced cuts of one feature, and its cut."""
-    low, high = math.inf, -math.inf
-    for c in range(sides.shape[1]):
-        if moments.seen[c, w] > 0:
-            reach = 1.5 * math.sqrt(variance(moments, c, w))
-            low, high = min(low, moments.mean[c, w] - reach), max(high, moments.mean[c, w] + reach)
-    best, best_cut = 0.0, 0.0
-    for step in range(_CUTS if low < high else 0):
-        cut = low + (high - low) * (step + 1) / (_CUTS + 1)
-        _divide(moments, w, cut, sides)
-        gain = gini_gain(sides)
-        if gain > best:
-            best, best_cut = gain, cut
-    return best, best_cut
-
-
-@inlined
-def _divide(moments: Moments, w: int, cut: float, sides: Floats) -> None:
-    """How much of each class its Gaussian puts on each side of a cut."""
-    for c in range(sides.shape[1]):
-        distance = cut - moments.mean[c, w]
-        # An algebraic sigmoid in place of the error function: within 0.01 of it, and several times faster.
-        z = distance / (math.sqrt(variance(moments, c, w)) + 1e-9 * abs(distance) + 1e-300)
-        z *= 0.8 + 0.17 * z * z
-        sides[0, c] = moments.seen[c, w] * (0.5 + 0.5 * z / math.sqrt(1 + z * z))
-        sides[1, c] = moments.seen[c, w] - sides[0, c]
+        divide(moments, best_w, threshold, sides)
+        _split(grove, tree, node, grove.watching[tree, leaf, best_w], threshold)
 
 
 @inlined

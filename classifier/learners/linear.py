@@ -14,7 +14,7 @@ from .base import Learner, Options
 from .chance import Dice, Seed, new_dice
 from .contract import implements, learn, predict
 from .scaling import Scaler, adapt, new_scaler, scale
-from .window import Window, rehearsed, remember
+from .window import Window, rehearsed, remember_all
 
 Loss = Literal["log", "hinge", "modified-huber", "perceptron"]
 _LOG, _HINGE, _MODIFIED_HUBER, _PERCEPTRON = range(4)
@@ -170,8 +170,7 @@ def _predict(state: Planes, row: Floats, node: int, out: Floats) -> bool:
 @implements(learn, Planes)
 def _learn(state: Planes, rows: Floats, nodes: Ints, label: int) -> None:
     adapt(state.scaler, rows)
-    for i in range(len(rows)):
-        remember(state.window, rows[i], label)
+    remember_all(state.window, rows, label)
     for step in range(len(rows)):
         slot = rehearsed(state.window, state.dice, step)
         _descend(state, state.window.rows[slot, : rows.shape[1]], state.window.labels[slot])

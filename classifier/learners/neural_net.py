@@ -14,7 +14,7 @@ from .base import Learner, Options
 from .chance import Dice, Seed, new_dice
 from .contract import implements, learn, predict
 from .scaling import Scaler, adapt, new_scaler, scale
-from .window import Window, rehearsed, remember
+from .window import Window, rehearsed, remember_all
 
 _REHEARSED_ROWS = 4_000
 _DOUBT = 1e-3
@@ -121,8 +121,7 @@ def _predict(state: Layers, row: Floats, node: int, out: Floats) -> bool:
 @implements(learn, Layers)
 def _learn(state: Layers, rows: Floats, nodes: Ints, label: int) -> None:
     adapt(state.scaler, rows)
-    for i in range(len(rows)):
-        remember(state.window, rows[i], label)
+    remember_all(state.window, rows, label)
     for step in range(len(rows) * (1 + state.replays)):
         slot = rehearsed(state.window, state.dice, step)
         _forward(state, state.window.rows[slot, : rows.shape[1]], state.scratch_pull)

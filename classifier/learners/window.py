@@ -9,6 +9,8 @@ from ..compiled import inlined
 from .chance import Dice, below
 from .state import roomy
 
+ADDED, WIDTH = range(2)
+
 
 class Window(NamedTuple):
     rows: Floats
@@ -18,9 +20,6 @@ class Window(NamedTuple):
     @classmethod
     def blank(cls, size: int, features: int) -> "Window":
         return cls(np.zeros((size, roomy(features))), np.zeros(size, np.int64), np.zeros(2, np.int64))
-
-
-ADDED, WIDTH = range(2)
 
 
 @inlined
@@ -41,6 +40,12 @@ def remember(window: Window, row: Floats, label: int) -> int:
     window.tally[ADDED] += 1
     window.tally[WIDTH] = len(row)
     return slot
+
+
+@inlined
+def remember_all(window: Window, rows: Floats, label: int) -> None:
+    for i in range(len(rows)):
+        remember(window, rows[i], label)
 
 
 @inlined

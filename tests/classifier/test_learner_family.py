@@ -141,14 +141,14 @@ def test_the_ensemble_keeps_learning_once_its_window_has_wrapped():
 
 def test_extra_trees_never_vote_with_a_row_that_took_over_an_expired_slot():
     x = points(1_000, 1)
-    y = np.floor(x[:, 0] * 4).astype(int)
+    x[-20:] += 100  # these take over slots that the leaves of ordinary rows still point to
+    y = np.r_[np.arange(980) % 2, [2] * 20]
     model = make_model("ensemble:window=64,trees=4")
     model.test_then_train(x, y)
-    trees, out = model.state.members.extra_trees, np.zeros(len(model.labels))
-    for value in np.linspace(-1, 1, 41):
-        extra_trees._predict(trees, np.array([value]), 0, out)
-        voted = np.array(model.labels)[out > 1.5 / len(out)]
-        assert np.all(np.abs(voted - value * 4) < 4)
+    votes = np.zeros(3)
+    for value in np.linspace(-1, 0, 41):
+        extra_trees._predict(model.state.members.extra_trees, np.array([value]), 0, votes)
+        assert votes[2] == votes.min()
 
 
 def test_naive_bayes_keeps_its_worked_out_gaussians_up_to_date():
