@@ -24,6 +24,7 @@ _FARTHEST = 25.0  # the most squared deviations that count, so that an outlier d
 _PRIOR = 0.2  # of a feature's overall variance, which steadies a class that has few values
 _INHERITED = 0.1  # of a parent's class counts; they are estimates, which a child's own should soon outweigh
 _CLEAR_LEAD = 2.5  # contacts; past it, naive Bayes and the counts are compared less often
+_USUAL_CLASSES = 8  # room from the start, so that the first classes do not each copy every leaf
 _LEAF = -1
 
 # A node is a leaf if its FEATURE is _LEAF, and then its LINK is its leaf's number. Otherwise LINK is its left
@@ -65,7 +66,7 @@ class Grove(NamedTuple):
     def blank(
         cls, trees: int, leaves: int, classes: int, features: int, growth: Growth, seed: int
     ) -> "Grove":
-        room, watched = roomy(classes), roomy(growth.watched)
+        room, watched = roomy(max(classes, _USUAL_CLASSES)), roomy(growth.watched)
         fitting = max(_GAUSSIAN_BYTES // max(trees * 4 * room * watched * 8, 1), 2)
         nodes = np.zeros((trees, 2 * leaves, 3), np.int64)
         nodes[:, 0, FEATURE] = _LEAF

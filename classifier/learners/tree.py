@@ -16,7 +16,7 @@ _DOUBT = 0.01
 
 
 class TreeOptions(Options, frozen=True):
-    grace: Annotated[float, Meta(ge=1, le=1e9)] = 100.0
+    grace: Annotated[float, Meta(ge=1, le=1e9)] = 200.0
     delta: Annotated[float, Meta(gt=0, lt=1)] = 1e-4
     tie: Annotated[float, Meta(ge=0, le=1)] = 0.1
     leaves: Annotated[int, Meta(ge=1, le=4_096)] = 512
