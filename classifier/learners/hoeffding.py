@@ -272,11 +272,28 @@ def _split(grove: Grove, tree: int, node: int, feature: int, cut: float) -> None
     leaves, left = (nodes[node, LINK], grove.leaves[tree]), 2 * grove.leaves[tree] - 1
     grove.leaves[tree] += 1
     excess = 0.0
-    for side in range(2):
+    for side in (1, 0):  # the left child comes last, as it overwrites its parent
         _open_leaf(grove, tree, left + side, leaves[side])
-        grove.progress[tree, leaves[side], BAYES_LEAD] = -1.0
+        if grove.growth.watched == len(grove.scratch_row):  # otherwise it draws features of its own
+            _bequeath(grove, tree, leaves[0], leaves[side], sides[side])
+        else:
+            grove.progress[tree, leaves[side], BAYES_LEAD] = -1.0
         for c in range(sides.shape[1]):
             grove.counts[tree, leaves[side], c] = sides[side, c] * _INHERITED
             excess += sides[side, c] if side else -sides[side, c]
     nodes[node, FEATURE], nodes[node, LINK], nodes[node, DETOUR] = feature, left, excess > 0
     grove.thresholds[tree, node] = math.exp(cut) if grove.logged[feature] else cut
+
+
+@inlined
+def _bequeath(grove: Grove, tree: int, parent: int, child: int, weights: Floats) -> None:
+    """Start a child from a faint copy of its parent's Gaussians, so that a split forgets no class."""
+    old, new = grove.gaussians[tree, parent], grove.gaussians[tree, child]
+    most = 3 * grove.growth.unit
+    grove.watches[tree, child] = grove.growth.watched
+    for w in range(grove.growth.watched):
+        grove.watching[tree, child, w] = grove.watching[tree, parent, w]
+        for c in range(len(weights)):
+            share = min(weights[c], most) / max(old[SEEN, c, w], most)
+            new[SEEN, c, w], new[SQUARES, c, w] = old[SEEN, c, w] * share, old[SQUARES, c, w] * share
+            new[MEAN, c, w], new[SHARPNESS, c, w] = old[MEAN, c, w], old[SHARPNESS, c, w]
