@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/link && ln -sfn $(CURDIR) .venv/link/keelwatch
 	cd .venv/link && $(BIN)/mypy --strict --config-file $(CURDIR)/pyproject.toml -p keelwatch
-	cd .venv/link && $(BIN)/lint-imports --config $(CURDIR)/pyproject.toml
+	cd .venv/link && $(BIN)/lint-imports $(CURDIR)/pyproject.toml
 
 bench: system-packages .venv/dev
 	$(BIN)/python benchmarks/all.py $(ARGS)

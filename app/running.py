@@ -54,11 +54,13 @@ def run_everything(settings: RunSettings, classifying: ClassifierSettings, netwo
         cast = _Cast(stack, network, broker)
         if settings.dashboard:
             cast.start_dashboard(settings.port)
-        recorder = settings.record and cast.start_recorder(settings.record, settings.force, classifying.name)
+        consumers = [classifying.name]
+        if settings.record:
+            consumers.append(cast.start_recorder(settings.record, settings.force, classifying.name))
 
         with Classifier(memory, network, classifying.name, not json) as classifier:
             before, stream = classifier.telemetry.counts(), new_stream_id()
-            source = cast.start_source(settings, stream, [classifying.name, *filter(None, [recorder])])
+            source = cast.start_source(settings, stream, consumers)
             cast.serve(classifier, source, stop)
             result = _result(source, memory.engine, stream, classifier, before, broker)
             print_json(result) if json else print(describe_result(result), flush=True)

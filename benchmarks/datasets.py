@@ -22,8 +22,7 @@ RIVER = {
     "softmax": lambda: preprocessing.StandardScaler() | linear_model.SoftmaxRegression(),
     "logistic": lambda: preprocessing.StandardScaler() | linear_model.LogisticRegression(),
     "kNN": lambda: (
-        preprocessing.StandardScaler()
-        | neighbors.KNNClassifier(engine=neighbors.LazySearch(window_size=1_000))
+        preprocessing.StandardScaler() | neighbors.KNNClassifier(engine=neighbors.LazySearch(window_size=1_000))
     ),
     "tree": tree.HoeffdingTreeClassifier,
     "ARF": lambda: forest.ARFClassifier(seed=0),
@@ -93,9 +92,7 @@ def score(x, labels, shuffled):
     """River's accuracies and ours, per cent."""
     y = np.unique(labels, return_inverse=True)[1]
     seeds = range(SHUFFLES if len(y) < SMALL else 1)
-    orders = (
-        [np.random.default_rng(seed).permutation(len(y)) for seed in seeds] if shuffled else [slice(None)]
-    )
+    orders = [np.random.default_rng(seed).permutation(len(y)) for seed in seeds] if shuffled else [slice(None)]
     return [
         {name: np.mean([accuracy(name, x[order], y[order]) for order in orders]) for name in names}
         for accuracy, names in [(river_accuracy, RIVER), (our_accuracy, OURS)]
@@ -152,9 +149,7 @@ def report(title, sets):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     folder = parser.parse_args().folder
     if folder is None:

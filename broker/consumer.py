@@ -116,15 +116,18 @@ class Consumer:
             self._urgent = True
 
     def _offer(self, block: Block, delivery: Delivery) -> None:
-        place = self.sequencer.places.get(block.stream or "")
-        had_gap = bool(place and place.early)
+        stream = block.stream or ""
+        had_gap = self._has_gap(stream)
         if not self.sequencer.offer(block):
             reason = f"{len(block)} events of a new stream, past the limit of {limits.STREAMS:,} under way"
             copy = encode({"stream": block.stream, "seq": int(block.seq[0])})
             delivery.rejected.append(self.rejection(topics.DETECTION, copy, reason, len(block)))
-        elif block.stream in self.sequencer.places and self.sequencer.places[block.stream].early and not had_gap:
-            self._owed.add(block.stream)
+        elif self._has_gap(stream) and not had_gap:
+            self._owed.add(stream)
             self._urgent = True
+
+    def _has_gap(self, stream: str) -> bool:
+        return stream in self.sequencer.places and bool(self.sequencer.places[stream].early)
 
     def _within_quota(self, blocks: list[Block]) -> list[Block]:
         if self.quota is None:

@@ -164,7 +164,7 @@ def _batch_fields(payload: bytes) -> dict[str, msgspec.Raw]:
 def _whole_batch(fields: dict[str, msgspec.Raw]) -> Block:
     """Raises ValueError unless the batch is sound, and is one unbroken run of one stream."""
     features = feature_names(fields)
-    columns = {name: _header_columns.get(name, _numbers)(raw) for name, raw in fields.items()}
+    columns: dict[str, list[Any]] = {name: _header_columns.get(name, _numbers)(raw) for name, raw in fields.items()}
     rows = len(columns["kind"])
     ordered = [columns.get(name) or [None] * rows for name in RESERVED + features]
     if any(len(column) != rows for column in columns.values()) or len(set(ordered[STREAM])) != 1:

@@ -20,7 +20,7 @@ DETECTION, LABEL, VOID = 0, 1, 2
 KINDS = ("detection", "label", "void")
 NO_SEQ = -1
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Names = NDArray[np.object_]

@@ -181,7 +181,7 @@ class Link:
     def _on_message(self, _: Any, __: Any, message: MQTTMessage) -> None:
         topic = message.topic
         if topic.startswith(self._prefix):
-            self._inbox.append(Received(topic[len(self._prefix) :], message.payload, message.retain))
+            self._inbox.append(Received(topic[len(self._prefix) :], bytes(message.payload), message.retain))
 
     def _on_disconnect(self, *_: Any) -> None:
         if self.connected:

@@ -209,7 +209,7 @@ def now() -> int:
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Join nested keys with `/`, writing any `/` or `%` in a name as in a URL, and leave out None."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         key = prefix + name.replace("%", "%25").replace("/", "%2F")
         if isinstance(value, Mapping):

@@ -92,7 +92,7 @@ class Sequencer:
 
     def give_back(self, block: Block, used: int) -> None:
         """Want again the events of a taken block from row `used` on."""
-        if used < len(block) and block.stream in self.places and block.seq[used] != NO_SEQ:
+        if used < len(block) and block.stream and block.stream in self.places and block.seq[used] != NO_SEQ:
             self.places[block.stream].seq = int(block.seq[used])
 
     def export(self, only_moved: bool = False) -> dict[str, Any]:

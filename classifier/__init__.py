@@ -1,5 +1,6 @@
 """Events in, verdicts out: the learners and the engine that feeds and scores them."""
 
+from .engine import Engine
 from .learners import MODELS, load_model, make_model, save_model
 from .learners.base import Learner
 from .learners.baselines import Majority, NoChange
@@ -18,6 +19,7 @@ __all__ = [
     "MODELS",
     "Conditional",
     "Cosine",
+    "Engine",
     "Ensemble",
     "Euclidean",
     "Forest",

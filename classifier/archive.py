@@ -1,7 +1,5 @@
-"""Nested dicts of arrays and JSON values, to bytes and back, with no pickle."""
+"""Nested dicts of arrays and JSON values, to a file and back, with no pickle."""
 
-import io
-from pathlib import Path
 from typing import IO, Any
 
 import msgspec
@@ -28,17 +26,7 @@ def write(file: IO[bytes], tree: Tree) -> None:
     np.savez(file, **arrays)
 
 
-def pack(tree: Tree) -> bytes:
-    file = io.BytesIO()
-    write(file, tree)
-    return file.getvalue()
-
-
-def unpack(data: bytes) -> Tree:
-    return read(io.BytesIO(data))
-
-
-def read(file: Path | IO[bytes]) -> Tree:
+def read(file: IO[bytes]) -> Tree:
     with NpzFile(file, allow_pickle=False) as arrays:
         tree: Tree = msgspec.json.decode(arrays["json"].tobytes())
         for path in set(arrays.files) - {"json"}:

@@ -1,9 +1,10 @@
 """How kernels are compiled, cached on disk and called."""
 
+import contextlib
 import functools
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,6 +14,8 @@ from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
+from ..errors import RunError
+
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # counts. Sums may be reordered into vector instructions, but NaN keeps its meaning: a missing value.
 FLAGS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 INLINED = {**FLAGS, "forceinline": True, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+_compiled: dict[tuple[object, ...], Any] = {}
 
 
 def inlined(function: Function) -> Function:
@@ -32,28 +36,34 @@ def outlined(function: Function) -> Function:
     return cast(Function, register_jitable(**{**INLINED, "forceinline": False})(function))
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls through `bind`."""
-    return cast(Function, numba.njit(function, no_cfunc_wrapper=True, **FLAGS))
-
-
-def bind(function: Callable[..., Any], *example: object, name: str) -> Callable[..., Any]:
-    """The kernel's machine code for arguments typed like `example`.
+def bind(kernel: Callable[..., Any], *example: object, name: str) -> Callable[..., Any]:
+    """The kernel's machine code for arguments typed like `example`, of which the first is its state.
 
     Calling it skips numba's type check, which costs more than most kernels do, so callers must keep to
     those types and pass only C-ordered arrays.
     """
-    dispatcher: Any = function
     signature = tuple(numba.typeof(argument) for argument in example)
-    if signature not in dispatcher.overloads:
-        folder = _cache_folder()
-        # Two processes that write numba's cache index at once can swap each other's machine code.
-        with FileLock(folder / "lock"), event.install_listener("numba:compile", _Notice(name)):
-            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-            dispatcher.enable_caching()
-            numba.config.CACHE_DIR = usual
+    if (kernel, signature) not in _compiled:
+        dispatcher = _compiled[kernel, signature] = numba.njit(kernel, no_cfunc_wrapper=True, **FLAGS)
+        with _cached(dispatcher, type(example[0])), event.install_listener("numba:compile", _Notice(name)):
             dispatcher.compile(signature)
-    return cast(Callable[..., Any], dispatcher.overloads[signature].entry_point)
+    return cast(Callable[..., Any], _compiled[kernel, signature].overloads[signature].entry_point)
+
+
+@contextlib.contextmanager
+def _cached(dispatcher: Any, state_type: type) -> Iterator[None]:
+    """Keep the machine code in the user's cache, so that a read-only install compiles only once too."""
+    if not state_type.__module__.startswith("keelwatch."):
+        yield  # a change to somebody else's steps would go unnoticed
+        return
+    folder = _cache_folder() / state_type.__name__
+    folder.mkdir(exist_ok=True)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    dispatcher.enable_caching()
+    numba.config.CACHE_DIR = usual
+    # Two processes that write numba's index at once can swap each other's machine code.
+    with FileLock(folder / "lock"):
+        yield
 
 
 @functools.cache
@@ -63,7 +73,10 @@ def _cache_folder() -> Path:
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     folder = Path(numba.config.CACHE_DIR or user_cache_path("keelwatch")) / digest.hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RunError(f"compiled code cannot be kept ({error}); set NUMBA_CACHE_DIR to a writable folder") from None
     return folder
 
 

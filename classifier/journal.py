@@ -67,7 +67,8 @@ class Journal:
             if self._database.exists() and next(self._rows(), None):
                 raise ValueError(f"{self._snapshot.name} is missing")
             return None
-        saved = archive.read(self._snapshot)
+        with self._snapshot.open("rb") as file:
+            saved = archive.read(file)
         if saved["format"] > FORMAT:
             raise self._refusal(f"has format {saved['format']}, from a newer Keelwatch; this one reads {FORMAT}")
         if saved["model"] != self._model:

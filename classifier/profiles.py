@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .compiled import bind, kernel
+from .compiled import bind
 from .learners.contract import CLASS, START, STOP, Plan
 from .learners.moments import Moments, observe
 from .learners.state import carry_over
@@ -29,13 +29,13 @@ class Profiles:
         statistics = {"count": seen.astype(int), "mean": mean, "sd": np.sqrt(squares / np.fmax(seen - 1, 1))}
         return {
             name: {
-                labels[c]: {features[j]: table[c, j].item() for j in np.flatnonzero(seen[c])} for c in range(len(seen))
+                labels[c]: {features[j]: table[c, j].item() for j in np.flatnonzero(seen[c]).tolist()}
+                for c in range(len(seen))
             }
             for name, table in statistics.items()
         }
 
 
-@kernel
 def _observe_lessons(moments: Moments, plan: Plan) -> None:
     for n in range(len(plan.lessons)):
         for i in range(plan.lessons[n, START], plan.lessons[n, STOP]):

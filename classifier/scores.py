@@ -68,7 +68,7 @@ def _from_confusion(confusion: Ints, labels: Sequence[str]) -> dict[str, Any]:
     """Precision, recall and F1 are per class, and their plain means over the classes that occurred."""
     total = int(confusion.sum())
     right, actual, called = confusion[:, 1:].diagonal(), confusion.sum(axis=1), confusion[:, 1:].sum(axis=0)
-    present = np.flatnonzero(actual + called)
+    present = np.flatnonzero(actual + called).tolist()
     classes = {
         labels[c]: {
             "support": int(actual[c]),

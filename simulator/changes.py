@@ -1,11 +1,12 @@
 """The values that a scenario's [[change]] entries move over time."""
 
 from collections.abc import Iterable
+from typing import get_args
 
 import numpy as np
 
-from ..broker.events import READINGS, Floats
-from .scenario import Change, Scenario
+from ..broker.events import Floats
+from .scenario import Change, Reading, Scenario
 
 _TIDE = 44_712  # seconds from one high water to the next
 
@@ -34,8 +35,8 @@ class Changes:
         self.turbidity = Course(sea.turbidity, ((change, change.turbidity) for change in changes))
         self._peak_current = Course(sea.current, ((change, change.current) for change in changes))
         self.gains = {
-            j: Course(1.0, ((change, gains.get(reading)) for change in changes for gains in [{**change.gain}]))
-            for j, reading in enumerate(READINGS)
+            j: Course(1.0, ((change, change.gain.get(reading)) for change in changes))
+            for j, reading in enumerate(get_args(Reading))
             if any(reading in change.gain for change in changes)
         }
 

@@ -6,7 +6,7 @@ from ..broker.events import Floats, Ints, Mask
 from .scenario import Fault, Scenario
 
 SPIKE_CHANCE = 0.25
-SPIKE_FACTORS = (20.0, 200.0)
+LEAST_SPIKE, _MOST_SPIKE = 20.0, 200.0
 
 
 class Faults:
@@ -29,7 +29,7 @@ class Faults:
             looks = np.flatnonzero(_during(fault, number, node, elapsed))
             if fault.kind == "spiking":
                 shape = len(readings), len(looks)
-                spikes = np.exp(rng.uniform(*np.log(SPIKE_FACTORS), shape))
+                spikes = np.exp(rng.uniform(np.log(LEAST_SPIKE), np.log(_MOST_SPIKE), shape))
                 readings[:, looks] *= np.where(rng.random(shape) < SPIKE_CHANCE, spikes, 1)
             elif fault.kind == "stuck" and len(looks):
                 readings[:, looks] = self._stuck_at.setdefault(fault, readings[:, looks[:1]])

@@ -8,7 +8,7 @@ from .. import limits
 from ..broker.events import CONDITIONS, DETECTION, READINGS, Block, Floats, Mask
 from . import sensors
 from .changes import Changes
-from .faults import SPIKE_FACTORS, Faults
+from .faults import LEAST_SPIKE, Faults
 from .scenario import Scenario
 from .traffic import SPEED_SPREAD
 
@@ -60,7 +60,7 @@ class Oracle:
         """Per look: each reading's precision, then its gain-free logarithm times that precision."""
         sensed = sensors.response(conditions, self._changes, self._scenario.sensors.noise)
         logs = logs - sensed.log_gain
-        spike = spiking & (logs > self._nominal.mean(axis=0)[:, None] + np.log(SPIKE_FACTORS[0]) * 0.6)
+        spike = spiking & (logs > self._nominal.mean(axis=0)[:, None] + np.log(LEAST_SPIKE) * 0.6)
         weight = np.where(np.isnan(logs) | spike, 0, sensed.spread.astype(float) ** -2)
         return np.concatenate([weight, weight * np.nan_to_num(logs)]).T
 

@@ -55,7 +55,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     parent = bundled_scenarios().get(name, path.parent / name)
     if not parent.is_file() or parent.resolve() in children:
         raise InputError(f"{path}: extends: expected another scenario's name or path, got {name!r}")
-    return _overlay(_read(parent, (*children, path.resolve())), table)
+    return dict(_overlay(_read(parent, (*children, path.resolve())), table))
 
 
 def _overlay(base: Any, changes: Any) -> Any:

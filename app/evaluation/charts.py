@@ -73,9 +73,7 @@ class Charts:
         for name, scores in self._first.scores.items():
             bins = [entry for entry in scores["by_contact"]["calibration"] if entry["verdicts"] >= 10]
             if name not in BASELINES:
-                self._line(
-                    axes, name, *np.array([[b["confidence"], b["accuracy"]] for b in bins]).reshape(-1, 2).T, "o"
-                )
+                self._line(axes, name, [b["confidence"] for b in bins], [b["accuracy"] for b in bins], "o")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         self._finish(axes, "stated probability", "share that was right")
         axes.legend()

@@ -27,7 +27,7 @@ _MOST_WARNINGS = 5
 
 # A bare payload is known by having all the fields that one of these types requires.
 _SIGNATURES = {
-    topic: {field.encode_name for field in msgspec.structs.fields(message_type) if field.required}
+    topic: {field.encode_name for field in msgspec.structs.fields(message_type) if field.required}  # type: ignore[arg-type]
     for topic, message_type in {
         topics.VERDICT: messages.Verdict,
         topics.TRUTH: messages.Truth,

@@ -120,7 +120,7 @@ class _Table:
         return contacts
 
     def _other_fields(self, chunk: Chunk, numbers: NumberReader) -> dict[str, Any]:
-        readers = {
+        readers: dict[str, Callable[[], object]] = {
             "contact": lambda: self.contacts(chunk),
             "node": lambda: self._read(chunk, "node", _names),
             CLASS: lambda: self._read(chunk, CLASS, self._classes),

@@ -4,7 +4,7 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 from ...errors import InputError
-from ..archive import pack, unpack
+from .. import archive
 from .base import Learner
 from .baselines import Majority, NoChange
 from .conditional import Conditional
@@ -64,12 +64,17 @@ def make_model(spec: str) -> Learner:
 
 
 def save_model(model: Learner, path: str | Path) -> None:
-    Path(path).write_bytes(pack({"format": _FORMAT, **model.export()}))
+    """The file is replaced only once the new one is whole."""
+    saved, draft = {"format": _FORMAT, **model.export()}, Path(f"{path}.part")
+    with draft.open("wb") as file:
+        archive.write(file, saved)
+    draft.replace(path)
 
 
 def load_model(path: str | Path) -> Learner:
     try:
-        saved = unpack(Path(path).read_bytes())
+        with Path(path).open("rb") as file:
+            saved = archive.read(file)
         if saved["format"] > _FORMAT:
             raise ValueError(f"its format, {saved['format']}, is from a newer Keelwatch")
         # Loading must never run a plug-in's code, not even one named like "knn:x.py:Class".

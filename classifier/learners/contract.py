@@ -16,7 +16,7 @@ from numba.extending import overload
 
 from ... import limits
 from ...broker.events import Floats, Ints
-from ..compiled import INLINED, Function, inlined, kernel
+from ..compiled import INLINED, Function, inlined
 from .arithmetic import softmax
 
 NO_NODE = NO_PASS = NO_CLASS = -1
@@ -106,7 +106,6 @@ def choose(answers: Answers, row: int, column: int, probabilities: Floats, accep
     answers.confidence[row, column] = highest
 
 
-@kernel
 def follow(state: Any, plan: Plan, memory: Floats, answers: Answers, first: int, classes: int) -> bool:
     """Follow a plan from question `first` on. Returns False, with nothing done, if a value is too large."""
     too_large = False

@@ -63,9 +63,7 @@ class Grove(NamedTuple):
     scratch_votes: Floats
 
     @classmethod
-    def blank(
-        cls, trees: int, leaves: int, classes: int, features: int, growth: Growth, seed: int
-    ) -> "Grove":
+    def blank(cls, trees: int, leaves: int, classes: int, features: int, growth: Growth, seed: int) -> "Grove":
         room, watched = roomy(max(classes, _USUAL_CLASSES)), roomy(growth.watched)
         fitting = max(_GAUSSIAN_BYTES // max(trees * 4 * room * watched * 8, 1), 2)
         nodes = np.zeros((trees, 2 * leaves, 3), np.int64)

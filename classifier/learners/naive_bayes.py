@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...broker.events import Floats, Ints
-from ..compiled import bind, inlined, kernel
+from ..compiled import bind, inlined
 from .arithmetic import softmax
 from .base import Learner, Row
 from .contract import implements, learn, predict
@@ -66,9 +66,7 @@ class NaiveBayes(Learner):
             label: {
                 "log_likelihood": float(arguments[2][c]),
                 "mean": dict(zip(self.features, mean[c].tolist(), strict=True)),
-                "variance": dict(
-                    zip(self.features, (squares[c] / np.fmax(seen[c] - 1, 1)).tolist(), strict=True)
-                ),
+                "variance": dict(zip(self.features, (squares[c] / np.fmax(seen[c] - 1, 1)).tolist(), strict=True)),
             }
             for c, label in enumerate(self.labels)
         }
@@ -115,7 +113,6 @@ def _leans_on_others(state: Gaussians, c: int) -> bool:
     return leans
 
 
-@kernel
 def _log_likelihoods(state: Gaussians, row: Floats, out: Floats) -> None:
     for c in range(len(out)):
         out[c] = _log_likelihood(state, c, row)

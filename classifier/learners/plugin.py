@@ -93,8 +93,7 @@ class Plugin(Learner):
             raise RunError(f"model {self.spec} failed to learn: {error!r}") from error
 
     def _compile(self) -> Callable[..., bool]:
-        driver: Callable[..., bool] = follow.py_func  # type: ignore[attr-defined]
-        return driver
+        return follow
 
     def export(self) -> Tree:
         raise InputError(f"model {self.spec} is a plug-in, whose state cannot be saved")
@@ -134,7 +133,7 @@ def _load(source: str) -> ModuleType:
         return _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0] == "river":
-            raise InputError(f"{source} needs River: pip install 'keelwatch[river]'") from None
+            raise InputError(f"{source} needs River: pip install '.[river]'") from None
         raise InputError(f"{source} cannot be imported: {error}") from error
 
 

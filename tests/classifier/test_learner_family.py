@@ -52,9 +52,7 @@ def test_each_loss_is_its_own_model_and_two_have_their_own_names():
 
 def test_l2_keeps_a_linear_model_less_sure():
     x, y = reversal(2_000)
-    free, held = (
-        make_model(f"logistic:l2={l2}").test_then_train(x, y).max(axis=1).mean() for l2 in (0, 0.01)
-    )
+    free, held = (make_model(f"logistic:l2={l2}").test_then_train(x, y).max(axis=1).mean() for l2 in (0, 0.01))
     assert held < free - 0.02
 
 
@@ -166,9 +164,7 @@ def test_naive_bayes_keeps_its_worked_out_gaussians_up_to_date():
     assert working[1]["log_likelihood"] == pytest.approx(density(0.5, x[y == 1, 0]) + density(3, x[:, 1]))
 
 
-@pytest.mark.parametrize(
-    "labels", [[7, 3, 7, 0], [7, -3, 7, 10**12], ["b", "a", "b", "c"], [True, False] * 2]
-)
+@pytest.mark.parametrize("labels", [[7, 3, 7, 0], [7, -3, 7, 10**12], ["b", "a", "b", "c"], [True, False] * 2])
 def test_labels_mean_the_same_in_a_list_and_in_an_array(labels):
     listed, arrayed = make_model("majority"), make_model("majority")
     x = points(4)

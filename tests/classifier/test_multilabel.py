@@ -11,9 +11,7 @@ LABELS = ["east", "band"]
 def table(rows=400):
     random = np.random.default_rng(0)
     x = random.normal(size=(rows, 2))
-    y = np.array(
-        [[a > 0, "low" if b < -0.5 else "high" if b > 0.5 else "mid"] for a, b in x.tolist()], object
-    )
+    y = np.array([[a > 0, "low" if b < -0.5 else "high" if b > 0.5 else "mid"] for a, b in x.tolist()], object)
     y[random.random(y.shape) < 0.2] = None
     y[:3, 1] = None
     return x, y

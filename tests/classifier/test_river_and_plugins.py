@@ -81,7 +81,7 @@ sys.modules["river"] = None
 make_model("river.tree.HoeffdingTreeClassifier")
 """
     stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "InputError: river.tree needs River: pip install 'keelwatch[river]'" in stderr
+    assert "InputError: river.tree needs River: pip install '.[river]'" in stderr
 
 
 def test_river_may_be_imported_after_the_learner_is_made():

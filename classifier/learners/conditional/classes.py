@@ -23,9 +23,9 @@ class Classes(NamedTuple):
     value: Floats  # the mean value, and the mean terms that it went with
     terms: Floats
     own_variance: Floats  # of a pass's mean about its class's level
-    own_count: Floats
+    own_seen: Floats
     variance: Floats  # per channel: the same over all classes, its count, and how much of it is noise
-    count: Floats
+    seen: Floats
     noise: Floats
     # Derived, for scoring:
     level: Floats
@@ -56,25 +56,25 @@ def learn_level(
     difference = error + effect(curves, h, terms)
     classes.value[h, c] += rate * difference
     if classes.terms.shape[2] and kept:
-        learn_difference(curves, h, terms, difference, kept * rate / classes.variance[h] if classes.count[h] else 0)
+        learn_difference(curves, h, terms, difference, kept * rate / classes.variance[h] if classes.seen[h] else 0)
 
 
 @inlined
 def learn_variance(classes: Classes, h: int, c: int, square: float, noise: float, trust: float, haste: float) -> None:
     """With `haste` above 1, early passes are soon forgotten: they were measured against poor curves."""
-    classes.count[h] += trust
-    rate = trust * max(haste / (classes.count[h] + haste - trust), 1 / MEMORY) if classes.count[h] > trust else 1.0
+    classes.seen[h] += trust
+    rate = trust * max(haste / (classes.seen[h] + haste - trust), 1 / MEMORY) if classes.seen[h] > trust else 1.0
     classes.variance[h] += min(rate, 1.0) * (square - classes.variance[h])
     classes.noise[h] += min(rate, 1.0) * (noise - classes.noise[h])
-    classes.own_count[h, c] = min(classes.own_count[h, c] + trust, MEMORY)
-    rate = trust * haste / (classes.own_count[h, c] + (haste - 1) * trust)
+    classes.own_seen[h, c] = min(classes.own_seen[h, c] + trust, MEMORY)
+    rate = trust * haste / (classes.own_seen[h, c] + (haste - 1) * trust)
     classes.own_variance[h, c] += rate * (square - classes.own_variance[h, c])
 
 
 @inlined
 def refresh(classes: Classes, curves: Curves, h: int, borrowed: float) -> None:
     """Derive what scoring needs. A class's variance counts the shared one as `borrowed` contacts of its own."""
-    guess = curves.spread[h] / 4 / (1 + classes.count[h]) ** 3
+    guess = curves.spread[h] / 4 / (1 + classes.seen[h]) ** 3
     shared = classes.variance[h] + guess
     least, noise = _LEAST_SHARE * curves.spread[h], classes.noise[h]
     classes.usual_variation[h] = max(shared - noise, 0.1 * shared, least)
@@ -85,7 +85,7 @@ def refresh(classes: Classes, curves: Curves, h: int, borrowed: float) -> None:
             classes.noise_share[h, c] = 1.0
             continue
         classes.level[h, c] = classes.value[h, c] - effect(curves, h, classes.terms[h, c])
-        own = classes.own_count[h, c] / (classes.own_count[h, c] + borrowed)
+        own = classes.own_seen[h, c] / (classes.own_seen[h, c] + borrowed)
         total = max(own * classes.own_variance[h, c] + (1 - own) * shared, least)
         classes.variation[h, c] = max(total - noise, 0.1 * total) + total / classes.contacts[h, c]
         classes.noise_share[h, c] = min(1.0, 0.9 * total / noise) if noise else 1.0

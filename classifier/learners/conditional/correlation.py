@@ -19,7 +19,7 @@ class Correlation(NamedTuple):
 
     products: Floats
     matrix: Floats
-    count: Floats
+    seen: Floats
 
     @classmethod
     def zeros(cls, features: int) -> "Correlation":
@@ -29,8 +29,8 @@ class Correlation(NamedTuple):
 @inlined
 def learn_errors(state: Correlation, errors: Floats, weight: float) -> None:
     """`errors` are standardised, and 0 where missing, which keeps the matrix positive definite."""
-    state.count[0] += weight
-    rate = min(weight * max(2 / (state.count[0] + 1), 1 / _MEMORY), 1.0)
+    state.seen[0] += weight
+    rate = min(weight * max(2 / (state.seen[0] + 1), 1 / _MEMORY), 1.0)
     for j in range(len(errors)):
         first = j - j % GROUP
         for k in range(j % GROUP + 1):
@@ -40,7 +40,7 @@ def learn_errors(state: Correlation, errors: Floats, weight: float) -> None:
 @inlined
 def refresh_matrix(state: Correlation) -> None:
     """Shrunk towards independence while the evidence is thin."""
-    count = min(state.count[0], _MEMORY)
+    count = min(state.seen[0], _MEMORY)
     belief = _MOST * count / (count + min(len(state.matrix), GROUP) + 5)
     for j in range(len(state.matrix)):
         first, own = j - j % GROUP, j % GROUP

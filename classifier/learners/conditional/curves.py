@@ -35,7 +35,7 @@ class Curves(NamedTuple):
     @classmethod
     def zeros(cls, channels: int, terms: int) -> "Curves":
         shapes = [(), (), (), (terms,), (terms + 1, terms), (), (NOISE_TERMS,), ()]
-        return cls(*(np.zeros((channels, *shape)) for shape in shapes), np.zeros((TERMS, TERMS)))
+        return cls._make([*(np.zeros((channels, *shape)) for shape in shapes), np.zeros((TERMS, TERMS))])
 
 
 @inlined

@@ -25,8 +25,8 @@ class Drift(NamedTuple):
 
     @classmethod
     def zeros(cls, channels: int, classes: int) -> "Drift":
-        arrays = (np.zeros(shape) for shape in (channels, (channels, 2), channels, classes))
-        return cls(*arrays, np.zeros(1 + MOST_ALARMS, np.int64))  # type: ignore[call-arg]
+        alarms = np.zeros(1 + MOST_ALARMS, np.int64)
+        return cls(np.zeros(channels), np.zeros((channels, 2)), np.zeros(channels), np.zeros(classes), alarms)
 
     def history(self) -> list[int]:
         return sorted(self.alarms[1 : 1 + self.alarms[0]].tolist())

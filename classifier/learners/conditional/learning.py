@@ -14,7 +14,7 @@ from .drift import class_has_changed, has_drifted, shared_gain, sound_alarm
 from .evidence import ABSENT, SOUND, settle_suspects, standing, weigh
 from .knowledge import Knowledge, chosen_channel, read_look, tells_of_class
 from .nodes import node_row, watch
-from .summary import MOST_LOOKS, learn_within, summarise
+from .summary import MOST_LOOKS, learn_within, misfit, rate_scale, summarise
 from .terms import expand, learn_terms, meet_conditions, refresh_spreads
 
 _LARGEST_ERROR = 3.5  # in deviations
@@ -89,6 +89,8 @@ def _summarise_channels(state: Knowledge, rows: Floats, count: int, thorough: bo
             if both or h == chosen_channel(state.features, j):
                 adjust = _is_adjusted(state, j)
                 summarise(pass_, state.curves, state.nodes, state.terms.spread, rows, count, h, adjust)
+                if both and pass_.looks[h]:
+                    rate_scale(pass_, count, h)
                 if pass_.looks[h] > 1:
                     learn_within(pass_, state.curves, state.nodes, count, h, adjust, rate)
     for i in range(0, count if count > 1 else 0, 4):
@@ -133,7 +135,7 @@ def _learn_feature(state: Knowledge, j: int, label: int, trust: float, thorough:
     """Learn both scales of a feature and compare them. Returns whether it has drifted."""
     pass_, features, scored = state.scratch_summary, state.features, state.scratch_pass.channel[j]
     state.scratch_look.value[j] = 0.0  # becomes the standardised error, for the correlations
-    comparable = state.classes.contacts[2 * j + LINEAR, label] > 0 and state.classes.count[2 * j + LINEAR] > 0
+    comparable = state.classes.contacts[2 * j + LINEAR, label] > 0 and state.classes.seen[2 * j + LINEAR] > 0
     for h in (2 * j + LOG, 2 * j + LINEAR):
         if pass_.looks[h]:
             error = _learn_channel(state, h, label, trust, thorough)
@@ -161,8 +163,8 @@ def _learn_channel(state: Knowledge, h: int, label: int, trust: float, thorough:
     if contacts:
         usual = max(deviation(classes, h, label, noise), 1e-100)
         standard = clip(error / usual, _LARGEST_ERROR)
-        pass_.log_likelihood[h] -= standard**2 / 2 + math.log(usual)
-        if contacts >= YOUNG or (classes.count[h] > 20 and curves.spread[h]):
+        pass_.log_likelihood[h] -= misfit((error / usual) ** 2) / 2 + math.log(usual)
+        if contacts >= YOUNG or (classes.seen[h] > 20 and curves.spread[h]):
             tamed = standard * usual
             error = tamed if contacts >= YOUNG else error
         else:
@@ -178,7 +180,7 @@ def _learn_channel(state: Knowledge, h: int, label: int, trust: float, thorough:
         error -= step
 
     # Relative to the usual, so that weights from before and after a change in the noise are comparable.
-    weight = (classes.variance[h] / (classes.usual_variation[h] + pass_.noise[h])) if classes.count[h] > 5 else 1.0
+    weight = (classes.variance[h] / (classes.usual_variation[h] + pass_.noise[h])) if classes.seen[h] > 5 else 1.0
     if not adjust:
         fill(pass_.mean_terms[h], 0.0)
     learn_level(classes, curves, h, label, error, pass_.mean_terms[h], min(max(weight, 1e-3), 3.0), trust)
@@ -196,6 +198,6 @@ def _learn_lone_noise(state: Knowledge, h: int, square: float, adjust: bool) -> 
     if adjust and curves.noise[h] and not pass_.missing[0]:
         learn_noise_slopes(curves, h, pass_.standard[0], min(_LONE_NOISE * square / pass_.noise[h], 12.0))
     haste = 3.0 if adjust else 1.0
-    rate = max(haste / (state.classes.count[h] + haste), 1 / MEMORY)
+    rate = max(haste / (state.classes.seen[h] + haste), 1 / MEMORY)
     curves.noise[h] += rate * (_LONE_NOISE * square / relative - curves.noise[h])
     return float(_LONE_NOISE * square)

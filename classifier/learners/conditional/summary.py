@@ -25,7 +25,7 @@ from .terms import NOISE_TERMS, TERMS
 MOST_LOOKS = 32  # of one pass: more would add little, as they all share one vessel's quirks
 _TAIL = 7.0  # a look's weight falls once its squared error is this many times what was expected
 _GROSS, _GROSS_COUNTS_AS = 16.0, 2.0  # a gross error is a fault, and says little about the noise
-VALUE, RESIDUAL, NOISE, WEIGHT, EXPONENT = range(5)
+VALUE, RESIDUAL, NOISE, WEIGHT = range(4)
 
 
 class Summary(NamedTuple):
@@ -35,7 +35,7 @@ class Summary(NamedTuple):
     missing: Ints
     terms: Floats
     standard: Floats
-    working: Floats  # VALUE to EXPONENT, for the channel in hand
+    working: Floats  # VALUE to WEIGHT, for the channel in hand
     errors: Floats  # standardised, per feature
     # Per channel:
     looks: Ints
@@ -48,7 +48,7 @@ class Summary(NamedTuple):
     @classmethod
     def zeros(cls, features: int) -> "Summary":
         looks, channels = MOST_LOOKS, 2 * features
-        per_look = (np.zeros((looks, width)) for width in (TERMS, NOISE_TERMS, 5, features))
+        per_look = (np.zeros((looks, width)) for width in (TERMS, NOISE_TERMS, 4, features))
         per_channel = (np.zeros(shape) for shape in (channels, channels, (channels, TERMS), channels, TERMS))
         return cls(*np.zeros((3, looks), np.int64), *per_look, np.zeros(channels, np.int64), *per_channel)  # type: ignore[call-arg]
 
@@ -73,8 +73,7 @@ def summarise(
         if not math.isnan(working[i, VALUE]):
             working[i, VALUE] -= nodes.offset[pass_.node[i], h]
             working[i, RESIDUAL] = working[i, VALUE] - effect(curves, h, pass_.terms[i])
-            working[i, EXPONENT] = noise_exponent(curves, h, pass_.standard[i]) if adjust else 0.0
-            working[i, NOISE] = usual * math.exp(working[i, EXPONENT]) if adjust else usual
+            working[i, NOISE] = usual * math.exp(noise_exponent(curves, h, pass_.standard[i])) if adjust else usual
             if pass_.missing[i]:
                 working[i, NOISE] += guesswork(curves, h, pass_.missing[i], spreads)
             working[i, WEIGHT] = 1.0
@@ -84,7 +83,6 @@ def summarise(
         pass_.mean[h] = _consensus(working[:count])
         for _ in range(2 if looks > 1 else 1):
             _reweigh(pass_, nodes, count, h)
-        pass_.log_likelihood[h] = _log_likelihood(pass_, count, h, usual)
         if adjust:
             _average_terms(pass_, count, h)
 
@@ -118,17 +116,22 @@ def _reweigh(pass_: Summary, nodes: Nodes, count: int, h: int) -> None:
 
 
 @inlined
-def _log_likelihood(pass_: Summary, count: int, h: int, usual: float) -> float:
-    working, total = pass_.working, pass_.looks[h] * math.log(usual) - math.log(pass_.noise[h])
+def misfit(square: float) -> float:
+    """Twice the negative log-density of a squared standard error, under Student's t with six degrees of freedom."""
+    return 7 * math.log1p(square / 6)
+
+
+@inlined
+def rate_scale(pass_: Summary, count: int, h: int) -> None:
+    """The log-likelihood of the looks just summarised, in the reading's own units so that scales can be compared."""
+    working, total = pass_.working, -math.log(pass_.noise[h])
     for i in range(count):
         if working[i, WEIGHT]:
-            error = working[i, RESIDUAL] - pass_.mean[h]
-            square = working[i, WEIGHT] * error * error
-            total += working[i, EXPONENT] + square
-            if h % 2 == LOG:
-                # The Jacobian, which makes the two scales comparable. A fault must not decide between them.
-                total += 2 * (working[i, VALUE] - (error if square > 0.99 * _TAIL else 0.0))
-    return float(-total / 2)
+            total += math.log(working[i, NOISE]) + misfit(
+                (working[i, RESIDUAL] - pass_.mean[h]) ** 2 / working[i, NOISE]
+            )
+            total += 2 * working[i, VALUE] if h % 2 == LOG else 0.0
+    pass_.log_likelihood[h] = -total / 2
 
 
 @inlined
