@@ -1,0 +1,5 @@
+"""The live page. `tap` listens to the array, `picture` keeps what it heard, and `web` serves that to browsers."""
+
+from .serving import serve_dashboard
+
+__all__ = ["serve_dashboard"]

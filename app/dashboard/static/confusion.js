@@ -1,0 +1,49 @@
+// The confusion matrix. Each cell is shaded by its share of the row.
+
+import { UNKNOWN, swatch, tag } from "./classes.js";
+import { byId, html, say, update } from "./dom.js";
+import { brief, count, percent } from "./format.js";
+
+const counted = byId("confusion-of");
+let matrices;
+
+function cell(number, total, truth, verdict) {
+  const share = total > 0 ? Math.min(number / total, 1) : 0;
+  const right = truth === verdict;
+  const strong = right && share > 0.5;
+  // Shades skip the middle, where neither dark nor light figures could be read.
+  const shade = strong ? 0.6 + 0.4 * share : 0.55 * Math.sqrt(Math.min(share, 0.5));
+  const background = `color-mix(in srgb, var(--${right ? "accent" : "warn"}) ${percent(shade)}, var(--well))`;
+  const title = `${truth} called ${verdict}: ${count(number)} (${percent(share)})`;
+  return html("td", { class: strong ? "strong" : number ? "" : "zero", title, style: { background } }, brief(number));
+}
+
+function table({ classes, counts, totals }) {
+  const verdicts = [...classes, UNKNOWN];
+  const heading = (name) =>
+    html("th", { scope: "col", title: name, "aria-label": name }, html("span", { class: "tag" }, swatch(name)));
+  const row = (truth, n) =>
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, tag(truth)),
+      ...counts[n].map((number, column) => cell(number, totals[n], truth, verdicts[column])),
+    );
+  return [html("thead", {}, html("tr", {}, html("td"), ...verdicts.map(heading))), html("tbody", {}, ...classes.map(row))];
+}
+
+function draw() {
+  const matrix = matrices[counted.value];
+  const any = matrix.classes.length > 0;
+  byId("confusion-empty").hidden = any;
+  update(byId("confusion"), matrix, () => (any ? table(matrix) : []));
+  const omitted = matrix.omitted ? ` Rarer classes left out: ${matrix.omitted}.` : "";
+  say(byId("confusion-note"), any ? `Labels down, verdicts across, “unknown” last.${omitted}` : "");
+}
+
+export function showConfusion({ confusion }) {
+  matrices = confusion;
+  draw();
+}
+
+counted.addEventListener("change", () => matrices && draw());
