@@ -11,7 +11,7 @@ from typing import Any
 from ...broker.messages import Verdict
 from .expectations import Expectations, Look
 
-_MOST_CONTACTS = 300
+_MOST_CONTACTS, _MOST_ON_SHOW = 300, 32
 _MOST_LOOKS, _MOST_VERDICTS = 60, 120  # of one contact
 _LISTED = 9
 _FEATURED_SECONDS = 8.0
@@ -37,8 +37,9 @@ class Contact:
     answered: int = 0
     looks: deque[Look] = field(default_factory=lambda: deque(maxlen=_MOST_LOOKS))
     verdicts: deque[Verdict] = field(default_factory=lambda: deque(maxlen=_MOST_VERDICTS))
-    # For the map: when it was last heard, in simulated seconds, and by which nodes at what range.
+    # For the map: when it was last heard in simulated seconds, whether it has had a track, and nodes and ranges.
     elapsed: float = math.nan
+    tracked: bool = False
     heard_by: deque[tuple[str, float | None]] = field(default_factory=lambda: deque(maxlen=4))
 
     def summary(self) -> dict[str, Any]:
@@ -65,7 +66,7 @@ class Contacts:
         self._numbers = count(1)
         self._last_seen: tuple[str | None, int | None] = None, None
         self._anonymous: deque[Contact] = deque(maxlen=_MOST_CONTACTS)  # unanswered, with neither name nor seq
-        self._chosen: Contact | None = None  # kept however long ago it was heard
+        self._on_show: OrderedDict[str, Contact] = OrderedDict()  # kept however long ago they were heard
         self._featured: Contact | None = None
         self._featured_at = -math.inf
 
@@ -107,7 +108,8 @@ class Contacts:
 
     def find(self, wanted: str | None) -> Contact | None:
         contact = self._lookup(wanted) if wanted else None
-        self._chosen = contact or self._chosen
+        if contact:
+            _put_last(self._on_show, contact, _MOST_ON_SHOW)
         return contact
 
     def featured(self) -> Contact | None:
@@ -118,7 +120,7 @@ class Contacts:
             self._featured = max(
                 islice(self, 3 * _LISTED), key=lambda c: (min(c.answered, _WORTH_WATCHING), c.number), default=None
             )
-        return self._featured
+        return self.find(self._featured.id) if self._featured else None
 
     def latest(self) -> list[Contact]:
         """The latest to get verdicts, newest first, in an order that does not change with every look."""
@@ -130,10 +132,7 @@ class Contacts:
         return next((c.id for c in self if c.name and c.looks and not c.label and c.heard_at < gone), None)
 
     def _lookup(self, wanted: str) -> Contact | None:
-        kept = self._chosen if self._chosen and self._chosen.id == wanted else None
-        if contact := kept or self._contacts.get(wanted):
-            return contact
-        return self._featured if self._featured and self._featured.id == wanted else None
+        return self._contacts.get(wanted) or self._on_show.get(wanted)
 
     def _known(self, stream: str | None, seq: int | None, name: object) -> Contact | None:
         return self.named(stream, name) if name is not None else self._lookup(f"{stream!r}#{seq}")
@@ -146,10 +145,7 @@ class Contacts:
 
     def _touch(self, contact: Contact) -> None:
         contact.heard_at = time.monotonic()
-        self._contacts[contact.id] = contact
-        self._contacts.move_to_end(contact.id)
-        if len(self._contacts) > _MOST_CONTACTS:
-            self._contacts.popitem(last=False)
+        _put_last(self._contacts, contact, _MOST_CONTACTS)
 
     def _next_anonymous(self) -> Contact | None:
         """Only their order ties such detections to their verdicts, and a stale one will never get its own."""
@@ -158,3 +154,10 @@ class Contacts:
             if time.monotonic() - contact.heard_at < _ANSWER_SECONDS:
                 return contact
         return None
+
+
+def _put_last(contacts: OrderedDict[str, Contact], contact: Contact, most: int) -> None:
+    contacts[contact.id] = contact
+    contacts.move_to_end(contact.id)
+    if len(contacts) > most:
+        contacts.popitem(last=False)

@@ -20,7 +20,7 @@ from .roster import Roster
 from .scoreboard import Scoreboard
 from .waters import Waters
 
-_MOST_ROWS = 2_000  # of one batch
+_MOST_ROWS, _MOST_VERDICTS = 2_000, 20_000  # of one batch
 _MOST_FEATURES = 20
 
 _VerdictColumns = msgspec.defstruct(
@@ -64,7 +64,7 @@ class Picture:
                 elif topic == topics.VERDICT:
                     verdicts.append(parse(payload, Verdict))
                 elif topic == topics.BATCH_VERDICTS and (columns := parse(payload, _VerdictColumns)):
-                    verdicts += islice(map(Verdict, *astuple(columns)), limits.OUT_OF_ORDER_EVENTS)
+                    verdicts += islice(map(Verdict, *astuple(columns)), _MOST_VERDICTS)
                 elif topic == topics.BATCH_EVENTS:
                     self._gatherer.add_batch(payload)
                 elif topic in (topics.DETECTION, topics.LABEL):

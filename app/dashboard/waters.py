@@ -53,6 +53,7 @@ class Waters:
                 return
             self._follow(contact.stream)
         self._heard_at, contact.elapsed = now, elapsed
+        contact.tracked |= contact.id in self._tracks
         if not math.isnan(elapsed):
             self._advance(elapsed, now)
         if node is not None and (node in self._places or node in self._nodes or len(self._nodes) < _MOST_UNCHARTED):
@@ -112,7 +113,7 @@ class Waters:
         if (track := self._tracks.get(contact.id)) and self._clock is not None and self._clock <= track.until:
             x, y = _position(track, self._clock)
             return shown | {"x": x, "y": y, "vx": track.vx, "vy": track.vy, "age": self._clock - track.elapsed}
-        if not (fresh and heard_by):
+        if contact.tracked or not (fresh and heard_by):
             return None
         weights = [1 / max(distance or 1, 1) ** 2 for _, distance in heard_by]
         x, y = np.average([places[node] for node, _ in heard_by], axis=0, weights=weights).tolist()

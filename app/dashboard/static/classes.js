@@ -41,7 +41,7 @@ export const tag = (name) =>
 
 /** What a contact's label says of its verdict. */
 export function outcome(contact) {
-  if (contact.label == null) return html("span", { class: "outcome clip soft note" }, "no label seen");
+  if (contact.label == null) return html("span", { class: "outcome note", title: "No label has been seen" }, "–");
   const right = contact.label === contact.class;
   return html("span", { class: `outcome clip ${right ? "" : "wrong"}` }, right ? "✓ " : "✗ was ", contact.label);
 }

@@ -15,7 +15,7 @@ function headline(contact) {
     tag(contact.class),
     html("b", {}, percent(contact.probability)),
     html("span", { class: "note" }, `after ${several(contact.answered, "look")}`),
-    outcome(contact),
+    ...(contact.label == null ? [] : [html("span", { class: "note labelled" }, "label"), outcome(contact)]),
   ];
 }
 

@@ -49,7 +49,11 @@ function fill(pen, path, ink, alpha = 1) {
 
 function write(pen, text, x, y, ink, { align = "left", size = 11, weight = 400 } = {}) {
   Object.assign(pen, { fillStyle: colour(ink), globalAlpha: 1, textAlign: align, font: font(size, weight) });
-  pen.fillText(text.length > 24 ? `${text.slice(0, 23)}…` : text, x, y);
+  const clipped = text.length > 24 ? `${text.slice(0, 23)}…` : text;
+  // An outline in the water's colour keeps it readable over wakes and nodes.
+  Object.assign(pen, { strokeStyle: `${colour("shallow")}b0`, lineWidth: 3, lineJoin: "round" }).setLineDash([]);
+  pen.strokeText(clipped, x, y);
+  pen.fillText(clipped, x, y);
 }
 
 /** A grid whose squares are a round number of metres, and a bar that says how many. */
