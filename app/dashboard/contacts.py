@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
 
+from ...broker.events import UNKNOWN
 from ...broker.messages import Verdict
 from .expectations import Expectations, Look
 
@@ -51,7 +52,7 @@ class Contact:
             "label": self.label,
             "answered": self.answered,
             "class": verdict and verdict.contact_class,
-            "probability": verdict and verdict.contact_probability,
+            "probability": verdict.contact_probability if verdict and verdict.contact_class != UNKNOWN else None,
         }
 
     def detail(self) -> dict[str, Any]:

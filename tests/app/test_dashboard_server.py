@@ -9,7 +9,7 @@ import time
 from urllib.parse import urlsplit
 
 import pytest
-from rig import keelwatch, until
+from rig import Mosquitto, keelwatch, until
 
 LABEL = json.dumps({"stream": "s", "contact": "c1", "class": "Xia"})
 JSON = {"Content-Type": "application/json"}
@@ -73,10 +73,11 @@ def test_a_given_port_that_is_taken_is_one_clear_error(dashboard):
     assert f"port {dashboard.port}" in line
 
 
-def test_two_dashboards_find_their_own_ports_and_names(rig, broker):
-    first = Dashboard(rig)
+def test_two_dashboards_find_their_own_ports_and_names(rig):
+    broker = Mosquitto(rig, "allow_anonymous true\nset_tcp_nodelay true")
+    first = Dashboard(rig, "--broker", broker.url)
     until(lambda: first.picture()["clients"])
-    assert Dashboard(rig).port != first.port
+    assert Dashboard(rig, "--broker", broker.url).port != first.port
     until(lambda: [client["name"] for client in first.picture()["clients"]] == ["dashboard", "dashboard-2"])
 
 

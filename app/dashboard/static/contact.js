@@ -13,7 +13,7 @@ function headline(contact) {
   if (contact.class == null) return [html("span", { class: "note" }, "No verdict yet.")];
   return [
     tag(contact.class),
-    html("b", {}, percent(contact.probability)),
+    html("b", {}, contact.probability == null ? "" : percent(contact.probability)),
     html("span", { class: "note" }, `after ${several(contact.answered, "look")}`),
     ...(contact.label == null ? [] : [html("span", { class: "note labelled" }, "label"), outcome(contact)]),
   ];

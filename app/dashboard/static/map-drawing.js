@@ -124,7 +124,8 @@ function nameContacts(pen, spots, width) {
     named.push({ x, y });
     const [left, align] = x > width - 110 ? [x - 22, "right"] : [x + 22, "left"];
     write(pen, contact.class ?? "no verdict", left, y - 6, "ink", { align, size: 12, weight: 600 });
-    write(pen, `${nameOf(contact)} · ${percent(contact.probability)}`, left, y + 8, "soft", { align, size: 10.5 });
+    const sureness = contact.probability == null ? "" : ` · ${percent(contact.probability)}`;
+    write(pen, nameOf(contact) + sureness, left, y + 8, "soft", { align, size: 10.5 });
   }
 }
 

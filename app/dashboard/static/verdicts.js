@@ -9,7 +9,7 @@ const list = byId("verdicts");
 const canHover = matchMedia("(hover: hover)");
 
 function cells(contact) {
-  const fill = html("i", { style: { width: percent(contact.probability), background: paint(contact.class) } });
+  const fill = html("i", { style: { width: percent(contact.probability ?? 0), background: paint(contact.class) } });
   return [
     html("span", { class: "clip soft" }, nameOf(contact)),
     tag(contact.class),
