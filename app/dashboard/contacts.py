@@ -17,6 +17,7 @@ _MOST_LOOKS, _MOST_VERDICTS = 60, 120  # of one contact
 _LISTED = 9
 _FEATURED_SECONDS = 8.0
 _WORTH_WATCHING = 12  # verdicts
+_PASSING_SECONDS = 1.5
 _ANSWER_SECONDS = 2.0
 _OVERDUE_SECONDS = 4.0
 
@@ -124,8 +125,10 @@ class Contacts:
         return self.find(self._featured.id) if self._featured else None
 
     def latest(self) -> list[Contact]:
-        """The latest to get verdicts, newest first, in an order that does not change with every look."""
-        return sorted(islice((c for c in self if c.verdicts), _LISTED), key=lambda c: -c.number)
+        """The newest of those that are getting verdicts, in an order that does not change with every look."""
+        answered = [c for c in self if c.verdicts]
+        passing = [c for c in answered if answered[0].heard_at - c.heard_at < _PASSING_SECONDS]
+        return sorted(answered[: max(len(passing), _LISTED)], key=lambda c: -c.number)[:_LISTED]
 
     def unlabelled(self) -> str | None:
         """The id of a contact that has gone, and that nobody seems about to label."""

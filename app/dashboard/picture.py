@@ -79,16 +79,17 @@ class Picture:
         """With the details of the contact whose id is `chosen` or, failing that, of one worth watching."""
         with self._lock:
             contact = self.contacts.find(chosen) or self.contacts.featured()
+            state = self._roster.state() if self.connected else "disconnected"
             return encode(
                 {
                     "array": self._network.array,
                     "broker": str(self._network.address),
-                    "state": self._roster.state() if self.connected else "disconnected",
+                    "state": state,
                     "sampling": self._sampling,
                     "clients": self._roster.clients(),
                     "rejected": self._rejected,
                     "learned": self._expectations.learned,
-                    "map": self._waters.view(self.contacts),
+                    "map": self._waters.view(() if state == "finished" else self.contacts),
                     "latest": [one.summary() for one in self.contacts.latest()],
                     "unlabelled": self.contacts.unlabelled(),
                     "contact": contact and contact.detail() | self._expectations.compare(list(contact.looks)),

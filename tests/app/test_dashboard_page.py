@@ -85,8 +85,8 @@ def test_run_prints_the_address_of_a_page_that_fills_mid_run(rig, broker, page):
     page.set_viewport_size({"width": 340, "height": 700})
     until(lambda: page.evaluate("document.documentElement.scrollWidth") <= 340, 10)
 
-    run.interrupt()
     page.close()
+    run.interrupt()
 
 
 def test_a_label_from_the_page_reaches_the_classifier(url, sensor, page):
@@ -117,6 +117,20 @@ def test_names_from_the_wire_stay_text(url, sensor, page):
     for panel in ("verdicts", "legend", "confusion", "contact-title", "contact-verdict", "readings", "clients"):
         expect(page.locator(f"#{panel}")).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(1)  # the logo
+
+
+def test_absurd_numbers_do_not_break_the_page(url, sensor, page):
+    page.goto(url)
+    huge, who = 1e38, {"stream": "s", "time": 1}
+    sensor.send("layout", who | {"nodes": 1, "range": 5e-324, "interval": 5e-324, "x/n1": huge, "y/n1": -huge})
+    track = dict.fromkeys(["until", "x", "y", "vx", "vy"], huge)
+    sensor.send("truth", who | track | {"contact": "far", "class": "Xia", "elapsed": -huge})
+    sensor.send("detection", who | {"contact": "far", "node": "n1", "elapsed": huge, "length": -huge, "range": -1})
+    absurd = sensor.on("metrics")[-1] | {"time": 2**53, "scored": 1, "recent_accuracy": 1}
+    # Again and again, because the classifier's own metrics soon replace it.
+    until(lambda: sensor.send("metrics", absurd) or "100%" in page.locator("#accuracy-key").inner_text())
+    pass_by(sensor, "near", label="Xia")
+    expect(page.locator("#accuracy-key")).to_contain_text("commonest class100%")
 
 
 def test_the_page_recovers_from_a_broker_restart(rig, broker, url, sensor, page):
@@ -160,8 +174,10 @@ def test_a_flat_out_batch_stream_is_sampled_and_ends_with_exact_figures(rig, url
 def test_the_page_asks_for_the_token_and_outlasts_its_server(rig, broker, page, errors):
     dashboard, url = start_dashboard(rig, "--token", "open-sesame")
     page.goto(url)
-    page.get_by_label("needs its token").fill("open-sesame")
-    page.keyboard.press("Enter")
+    for token, notice in [("open", "not the token"), ("open-sesame", "No stream")]:
+        page.get_by_label("needs its token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.locator("#notice")).to_contain_text(notice)
     expect(page.locator("#state")).to_have_text("Waiting")
 
     dashboard.popen.terminate()

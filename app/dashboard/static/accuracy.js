@@ -10,7 +10,7 @@ const SERIES = [
   { label: "commonest class", ink: "soft", width: 1.5, look: "dashed", dash: [5, 4] },
 ];
 const box = byId("accuracy");
-const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const timeOfDay = (seconds) => new Date(1000 * seconds).toTimeString().slice(0, 8);
 let drifts = [];
 let plotted = "";
 
@@ -19,7 +19,12 @@ function markDrifts({ ctx, bbox }) {
   let labelled = -Infinity;
   ctx.save();
   ctx.strokeStyle = ctx.fillStyle = colour("warn");
-  Object.assign(ctx, { lineWidth: 1.25 * scale, font: font(10.5 * scale, 600), textAlign: "center", textBaseline: "bottom" });
+  Object.assign(ctx, {
+    lineWidth: 1.25 * scale,
+    font: font(10.5 * scale, 600),
+    textAlign: "center",
+    textBaseline: "bottom",
+  });
   ctx.setLineDash([2 * scale, 3 * scale]);
   for (const time of drifts) {
     const x = plot.valToPos(time, "x", true);
@@ -42,6 +47,8 @@ function showKey({ data, cursor }) {
   );
 }
 
+const span = (times) => (times.length ? [times[0], Math.max(times.at(-1), times[0] + 10)] : [0, 10]);
+
 const axis = {
   stroke: () => colour("soft"),
   font: font(10.5),
@@ -56,10 +63,21 @@ const plot = new uPlot(
     padding: [16, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false } },
-    scales: { x: { range: (_, first, last) => [first, Math.max(last, first + 10)] }, y: { range: [0, 1] } },
+    scales: { x: { range: ({ data }) => span(data[0]) }, y: { range: [0, 1] } },
     axes: [
-      { ...axis, size: 24, space: 90, grid: { show: false }, values: (_, times) => times.map((t) => clock.format(1000 * t)) },
-      { ...axis, size: 42, splits: () => [0, 0.25, 0.5, 0.75, 1], values: (_, shares) => shares.map((s) => percent(s)) },
+      {
+        ...axis,
+        size: 24,
+        space: 90,
+        grid: { show: false },
+        values: (_, times) => times.map(timeOfDay),
+      },
+      {
+        ...axis,
+        size: 42,
+        splits: () => [0, 0.25, 0.5, 0.75, 1],
+        values: (_, shares) => shares.map((s) => percent(s)),
+      },
     ],
     series: [
       {},
@@ -80,7 +98,8 @@ const plot = new uPlot(
 export function showAccuracy({ history, drifts: times, metrics }) {
   byId("accuracy-empty").hidden = history.length > 0;
   box.style.visibility = history.length ? "visible" : "hidden";
-  const noticed = metrics?.drifts && `${several(metrics.drifts, "drift")}, the last at contact ${count(metrics.last_drift)}`;
+  const noticed =
+    metrics?.drifts && `${several(metrics.drifts, "drift")}, the last at contact ${count(metrics.last_drift)}`;
   say(byId("drift-note"), noticed || (history.length ? "no drift announced" : ""));
 
   const key = JSON.stringify([history.length, history.at(-1), times]);
@@ -89,5 +108,7 @@ export function showAccuracy({ history, drifts: times, metrics }) {
   plot.setData([0, 1, 2, 3].map((column) => history.map((point) => point[column])));
 }
 
-new ResizeObserver(() => box.clientWidth && plot.setSize({ width: box.clientWidth, height: box.clientHeight })).observe(box);
+new ResizeObserver(() => box.clientWidth && plot.setSize({ width: box.clientWidth, height: box.clientHeight })).observe(
+  box,
+);
 addEventListener("themechange", () => plot.redraw());

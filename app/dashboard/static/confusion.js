@@ -29,7 +29,10 @@ function table({ classes, counts, totals }) {
       html("th", { scope: "row" }, tag(truth)),
       ...counts[n].map((number, column) => cell(number, totals[n], truth, verdicts[column])),
     );
-  return [html("thead", {}, html("tr", {}, html("td"), ...verdicts.map(heading))), html("tbody", {}, ...classes.map(row))];
+  return [
+    html("thead", {}, html("tr", {}, html("td"), ...verdicts.map(heading))),
+    html("tbody", {}, ...classes.map(row)),
+  ];
 }
 
 function draw() {

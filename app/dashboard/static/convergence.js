@@ -17,7 +17,9 @@ function marks(verdicts, width, height) {
     svg("path", { d: `M${LEFT} ${y(share)}H${width}`, style: { stroke: "var(--rule)" } }),
     svg("text", { x: LEFT - 6, y: y(share) + 3.5, "text-anchor": "end" }, percent(share)),
   ]);
-  const alone = verdicts.map((verdict, n) => mark(verdict.class, { transform: at(n, verdict.probability, 0.55), opacity: 0.6 }));
+  const alone = verdicts.map((verdict, n) =>
+    mark(verdict.class, { transform: at(n, verdict.probability, 0.55), opacity: 0.6 }),
+  );
   const pooled = verdicts.slice(1).flatMap((verdict, n) => {
     const d = `M${x(n)} ${y(verdicts[n].contact_probability)}L${x(n + 1)} ${y(verdict.contact_probability)}`;
     const ink = paint(verdict.contact_class);
@@ -27,7 +29,9 @@ function marks(verdicts, width, height) {
     ];
   });
   const last = verdicts.at(-1);
-  const head = last ? [mark(last.contact_class, { transform: at(verdicts.length - 1, last.contact_probability, 1) })] : [];
+  const head = last
+    ? [mark(last.contact_class, { transform: at(verdicts.length - 1, last.contact_probability, 1) })]
+    : [];
   return [...grid, ...alone, ...pooled, ...head];
 }
 

@@ -2,15 +2,22 @@
 
 import { byId, html, update } from "./dom.js";
 import { count, percent, several } from "./format.js";
+import { classifierIsOnline } from "./header.js";
 
-function figures({ metrics, rejected }) {
+function figures(picture) {
+  const { metrics, rejected } = picture;
   const m = metrics ?? {};
+  const running = classifierIsOnline(picture); // retained metrics outlive it, and its last rate is then no rate
   const note = (text) => (metrics ? text : "no classifier yet");
   return [
     ["Contacts right", percent(m.contact_accuracy, 1), note(`baseline ${percent(m.baseline_contact_accuracy, 1)}`)],
     ["Detections right", percent(m.accuracy, 1), note(`from ${several(m.labels, "label")}`)],
-    ["Rate", metrics ? `${count(m.rate)}/s` : count(null), note(several(m.detections, "verdict"))],
-    ["Lag", m.lag == null ? count(null) : `${count(m.lag)} ms`, note(`${several(m.behind, "event")} behind`)],
+    ["Rate", running ? `${count(m.rate)}/s` : count(null), note(several(m.detections, "verdict"))],
+    [
+      "Lag",
+      running && m.lag != null ? `${count(m.lag)} ms` : count(null),
+      note(`${several(m.behind, "event")} behind`),
+    ],
     ["Lost", count(m.lost), note(several(m.duplicate, "duplicate")), m.lost],
     ["Rejected", count(m.rejected), rejected?.reason ?? note("bad messages"), m.rejected],
   ];

@@ -15,10 +15,15 @@ const WORDS = {
 const command = (words, { broker, array }) =>
   html("code", {}, `keelwatch ${words} --broker ${broker}${array === "main" ? "" : ` --array ${array}`}`);
 
+export const classifierIsOnline = ({ clients, metrics }) =>
+  clients.some(({ name, online }) => online && name === metrics?.name);
+
 function sentence(picture) {
   switch (picture.state) {
     case "unreachable":
       return ["The dashboard is not answering. This page will carry on when it is back."];
+    case "locked":
+      return picture.refused ? ["That is not the token."] : [];
     case "disconnected":
       return [`Lost the connection to ${picture.broker}. Trying again.`];
     case "finished":
@@ -28,10 +33,8 @@ function sentence(picture) {
     case "quiet":
       return ["The stream has gone quiet."];
     case "live":
-      if (picture.clients.some(({ name, online }) => online && name === picture.metrics?.name)) return [];
+      if (classifierIsOnline(picture)) return [];
       return ["No classifier is online. To start one: ", command("classify", picture)];
-    default:
-      return [];
   }
 }
 
@@ -47,7 +50,7 @@ export function showState(picture) {
   const { state } = picture;
   const cutOff = state === "disconnected" || state === "unreachable";
   say(byId("state"), state === "live" && picture.sampling ? "Live, sampled" : WORDS[state]);
-  byId("state").className = state;
+  byId("state").dataset.state = state;
   byId("unlock").hidden = state !== "locked";
   document.querySelector("main").hidden = state === "locked";
   document.querySelector("main").classList.toggle("stale", cutOff);

@@ -5,6 +5,7 @@ import { count, nameOf, percent } from "./format.js";
 import { colour, font } from "./theme.js";
 
 const MARGIN = 34;
+const CAPTION = 48; // kept clear at the top and bottom, for the heading and the legend
 const MOST_NAMED_NODES = 32;
 const MOST_NAMED_CONTACTS = 16;
 const WAKE = 150; // pixels
@@ -120,9 +121,11 @@ function drawContact(pen, { contact, x, y }, isChosen, size) {
 function nameContacts(pen, spots, width) {
   const named = [];
   for (const { contact, x, y } of spots) {
-    if (named.some((other) => Math.abs(other.x - x) < 90 && Math.abs(other.y - y) < 28)) continue;
-    named.push({ x, y });
-    const [left, align] = x > width - 110 ? [x - 22, "right"] : [x + 22, "left"];
+    const leftwards = x > width - 110 || (contact.vx < 0 && x > 110); // ahead of it, clear of its wake
+    const [left, align] = leftwards ? [x - 22, "right"] : [x + 22, "left"];
+    const middle = x + (leftwards ? -50 : 50);
+    if (named.some((other) => Math.abs(other.middle - middle) < 70 && Math.abs(other.y - y) < 28)) continue;
+    named.push({ middle, y });
     write(pen, contact.class ?? "no verdict", left, y - 6, "ink", { align, size: 12, weight: 600 });
     const sureness = contact.probability == null ? "" : ` · ${percent(contact.probability)}`;
     write(pen, nameOf(contact) + sureness, left, y + 8, "soft", { align, size: 10.5 });
@@ -147,7 +150,7 @@ export function drawMap(canvas, map, ahead, chosenId) {
       x: view.x(contact.x + (contact.vx ?? 0) * ahead),
       y: view.y(contact.y + (contact.vy ?? 0) * ahead),
     }))
-    .filter(({ x, y }) => x > 0 && x < width && y > 0 && y < height)
+    .filter(({ x, y }) => x > 0 && x < width && y > CAPTION && y < height - CAPTION)
     .sort((a, b) => (b.contact.id === chosenId) - (a.contact.id === chosenId) || a.contact.number - b.contact.number);
   const few = spots.length <= MOST_NAMED_CONTACTS && width > 500;
   for (const spot of spots) {

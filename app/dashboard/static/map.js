@@ -21,7 +21,8 @@ let clock = 0; // the simulated time on show
 let spots = [];
 let frame = 0;
 
-const moving = () => picture.state === "live" && !picture.sampling && picture.map.pace < FASTEST_PACE && !stillness.matches;
+const moving = () =>
+  picture.state === "live" && !picture.sampling && picture.map.pace < FASTEST_PACE && !stillness.matches;
 
 function draw() {
   const { map, contact } = picture;
@@ -61,7 +62,10 @@ export function showMap(latest) {
   const { map, learned } = picture;
   say(byId("map-note"), describe(map, picture.sampling));
   byId("map-empty").hidden = map.nodes.length > 0;
-  say(byId("map-empty"), picture.contact ? "This stream names no nodes, so there is no map." : "The array will appear here.");
+  say(
+    byId("map-empty"),
+    picture.contact ? "This stream names no nodes, so there is no map." : "The array will appear here.",
+  );
   const classes = [...Object.keys(learned).sort().slice(0, MOST_IN_LEGEND), UNKNOWN];
   update(byId("legend"), classes, () => classes.map((name) => html("li", {}, tag(name))));
   draw();

@@ -41,7 +41,9 @@ function strip({ name, value, looks, bands }, classes) {
   return [
     html("span", { class: "clip", title: name }, name),
     svg("svg", { height, role: "img", "aria-label": `Expected: ${description}` }, ...earlier, ...lanes, ...latest),
-    value == null ? html("span", { class: "missing note" }, "missing") : html("span", { class: "value" }, measure(value)),
+    value == null
+      ? html("span", { class: "missing note" }, "missing")
+      : html("span", { class: "value" }, measure(value)),
   ];
 }
 
@@ -57,7 +59,9 @@ export function showReadings(contact) {
   const { readings, conditions } = contact;
   const classes = [...new Set(readings.flatMap(({ bands }) => bands.map(([label]) => label)))].sort();
   update(byId("readings"), readings, () => readings.flatMap((reading) => strip(reading, classes)));
-  const given = Object.entries(conditions).map(([name, value]) => `${name.replace("_", " ")} ${measure(value)}${UNITS[name] ?? ""}`);
+  const given = Object.entries(conditions).map(
+    ([name, value]) => `${name.replace("_", " ")} ${measure(value)}${UNITS[name] ?? ""}`,
+  );
   say(byId("conditions"), given.join(" · "));
   say(byId("readings-note"), explanation(contact, classes));
 }

@@ -3,9 +3,9 @@
 const PATIENCE_MS = 5000;
 
 // A token may come after the # of the address, which browsers send to no server.
-const given = location.hash.match(/^#token=(.+)/);
+const given = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
 if (given) {
-  useToken(decodeURIComponent(given[1]));
+  useToken(given);
   history.replaceState(null, "", location.pathname);
 }
 
@@ -23,7 +23,7 @@ function request(path, options = {}) {
 export async function fetchPicture(contact) {
   try {
     const response = await request(`api/picture?${new URLSearchParams(contact ? { contact } : {})}`);
-    if (response.status === 401) return { state: "locked" };
+    if (response.status === 401) return { state: "locked", refused: Boolean(sessionStorage.getItem("token")) };
     return await response.json();
   } catch {
     return { state: "unreachable" };

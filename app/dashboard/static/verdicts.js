@@ -23,7 +23,8 @@ function cells(contact) {
 export function showVerdicts({ latest, contact: current }) {
   byId("verdicts-empty").hidden = latest.length > 0;
   // Rows keep their places while the user is aiming at one.
-  const held = list.children.length && (list.querySelector(":focus-visible") || (canHover.matches && list.matches(":hover")));
+  const held =
+    list.children.length && (list.querySelector(":focus-visible") || (canHover.matches && list.matches(":hover")));
   if (!held) {
     while (list.children.length > latest.length) list.lastChild.remove();
     while (list.children.length < latest.length) list.append(html("li", {}, html("button", { type: "button" })));
@@ -42,6 +43,8 @@ export function showVerdicts({ latest, contact: current }) {
 for (const type of ["mousedown", "click"]) {
   list.addEventListener(type, ({ target }) => {
     const button = target.closest("button");
-    if (button) choose(button.value);
+    if (!button) return;
+    choose(button.value);
+    if (!canHover.matches && type === "click") byId("contact-card").scrollIntoView({ block: "nearest" });
   });
 }
