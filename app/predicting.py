@@ -1,7 +1,6 @@
 """The `predict` command."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..broker.events import DETECTION, UNKNOWN
-from ..broker.files import TableOptions, is_table, read_events
+from ..broker.files import TableOptions, read_events, share_options
 from ..classifier import Learner, make_model
 from ..classifier.engine import Engine
 from ..errors import InputError
@@ -18,18 +17,13 @@ from .training import train
 
 
 def predict_rows(query: Path, examples: Path, spec: str, table: TableOptions, json: bool) -> None:
-    def options(path: Path) -> TableOptions:
-        """Each file is read with those options that fit it, but they must all fit one of the two."""
-        if path == examples and is_table(path):
-            return table
-        return replace(table, lenient=is_table(examples)) if is_table(path) else TableOptions()
-
-    rows = _rows(query, options(query))
+    for_query, for_examples = share_options(table, query, examples)
+    rows = _rows(query, for_query)
     first = next(rows, None)
     if first is None:
         raise InputError(f"{query} has no detections")
     model = make_model(spec)
-    train(Engine(model), examples, options(examples))
+    train(Engine(model), examples, for_examples)
     if model.features and not first.keys() & set(model.features):
         known = ", ".join(model.features[:12])
         raise InputError(f"{query} has none of the features that were learned ({known}); map them with --column")

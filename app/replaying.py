@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from ..broker import topics
 from ..broker.broadcast import Broadcast
 from ..broker.events import Block, first_detections
 from ..broker.files import TableOptions, read_events
@@ -24,7 +25,10 @@ def replayed(
     def events() -> Iterator[Block]:
         return first_detections(select(read_events(path, table), selection), detections)
 
-    if not any(len(block) or any(note.kind in selection.kinds for note in block.notes) for block in events()):
+    def has_something(block: Block) -> bool:
+        return bool(block.detections if topics.DETECTION in selection.kinds else len(block) or block.notes)
+
+    if not any(map(has_something, events())):
         raise InputError(f"{path} has nothing to replay that matches --from, --to, --node and --kind")
     origin = repr((path.name, path.stat().st_size, table, selection))
     return Broadcast(events, origin, speed or 1, stream, wait_for, patience, keep_time)

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
+from table import print_table
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from chromium import chromium
@@ -101,13 +102,6 @@ def throughput(bench, rounds, seconds):
         turns = [[bench.rate(set_up, options, seconds) for set_up in SET_UPS] for _ in range(rounds)]
         alone, *others = map(statistics.median, zip(*turns, strict=True))
         yield [stream, f"{alone:,.0f}", *(f"{rate:,.0f} ({rate / alone - 1:+.0%})" for rate in others)]
-
-
-def print_table(header, rows):
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
-    for row in rows:
-        print("| " + " | ".join(row) + " |", flush=True)
-    print()
 
 
 def main():

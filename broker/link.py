@@ -7,7 +7,7 @@ import secrets
 import select
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from paho.mqtt.client import MQTTMessage
@@ -99,6 +99,21 @@ class Link:
             for payload in payloads[start : start + 1000]:
                 publish(topic, payload, qos, retain)
 
+    def subscribe(self, names: Iterable[str], qos: int) -> None:
+        """Add topics until the connection is next lost."""
+        self._client.subscribe([(self._prefix + name, qos) for name in names])
+
+    def unsubscribe(self, names: Iterable[str]) -> None:
+        self._client.unsubscribe([self._prefix + name for name in names])
+
+    def retained(self) -> list[Received]:
+        """What the broker had kept for our topics. It has sent all that before it answers a later request."""
+        answers: list[object] = []
+        self._client.on_unsubscribe = lambda *answer: answers.append(answer)
+        self.unsubscribe(["nothing"])
+        self.wait_until(lambda: bool(answers), _CONNECT_SECONDS)
+        return self.poll(0)
+
     def flush(self) -> None:
         if self._client.wire:
             self._client.loop_write()
@@ -165,6 +180,8 @@ class Link:
             self._refusal = f"{self.address} refused the login ({reason}); check the user and password"
 
     def _on_subscribe(self, _: Any, __: Any, ___: Any, reasons: list[Any], ____: Any) -> None:
+        if self.connected:
+            return  # a later subscription, not the start of a session
         for (topic, _), reason in zip(self._subscriptions, reasons, strict=False):
             if reason.is_failure:
                 self._refusal = f"{self.address} refused a subscription to {topic}"

@@ -65,8 +65,7 @@ class Member(Link):
 
 def _free_name(network: Network, name: str, numbered: bool) -> str:
     with Link(network.address, network.array, {f"{topics.STATUS}/+": 0}) as link:
-        retained = link.poll(0) + link.poll(0.02)
-        taken = {status.name for status in map(_online, retained) if status}
+        taken = {status.name for status in map(_online, link.retained()) if status}
         if numbered:
             names = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
             return next(candidate for candidate in names if candidate not in taken)

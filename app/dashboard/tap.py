@@ -6,7 +6,6 @@ A burst is an unbroken stretch of the stream, and so holds whole passes with the
 
 import math
 import time
-from typing import Any
 
 from ...broker import topics
 from ...broker.link import Received
@@ -68,11 +67,7 @@ class Tap(Member):
             self._subscribed = _BUSY  # as it will be on reconnecting
             return
         if dropped := self._subscribed - self._wanted:
-            self._client.unsubscribe([self._prefix + topic for topic in dropped])
+            self.unsubscribe(dropped)
         if added := self._wanted - self._subscribed:
-            self._client.subscribe([(self._prefix + topic, 0) for topic in added])
+            self.subscribe(added, 0)
         self._subscribed = self._wanted
-
-    def _on_subscribe(self, *arguments: Any) -> None:
-        if not self.connected:  # otherwise it is a burst that starts, and not a session
-            super()._on_subscribe(*arguments)

@@ -7,16 +7,28 @@ from pathlib import Path
 from ...errors import InputError
 from ..events import Block
 from .captures import is_capture, read_capture
-from .headings import TableOptions
+from .grid import Grid
+from .headings import TableOptions, plain
 from .recording import is_recording, read_recording
 from .tables import read_rows, release_labels
 from .text import open_text
 
-__all__ = ["TableOptions", "is_table", "read_events"]
+__all__ = ["TableOptions", "read_events", "share_options"]
 
 
-def is_table(path: Path) -> bool:
-    return not is_capture(_opening(path))
+def share_options(options: TableOptions, *paths: Path) -> list[TableOptions]:
+    """For each file, the options that concern it. An option that concerns none is left to be refused by all."""
+    headings = [_headings(path, options) for path in paths]
+    if options.only(set().union(*headings)) != options:
+        return [options] * len(paths)
+    return [options.only(theirs) if theirs else TableOptions() for theirs in headings]
+
+
+def _headings(path: Path, options: TableOptions) -> set[str]:
+    if is_capture(_opening(path)):
+        return set()
+    with open_text(path) as lines:
+        return set(map(plain, Grid(path, lines, options).header))
 
 
 def read_events(path: Path, options: TableOptions | None = None, as_rows: bool = False) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -36,11 +37,15 @@ class Grid:
         line, self.header = first[place]
         while not self.header[-1].strip():
             self.header.pop()
-        try:
-            self.places = name_columns(self.header, options)
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
+        self._header_line, self._options = line, options
         self._rows = chain(first[place + 1 :], self._rows)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        try:
+            return name_columns(self.header, self._options)
+        except InputError as error:
+            raise InputError(f"{self._path}, line {self._header_line}: {error}") from None
 
     def chunks(self) -> Iterator[Chunk]:
         width, headings = len(self.header), list(map(plain, self.header))

@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from ...errors import InputError
@@ -29,7 +29,15 @@ class TableOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # our name: the table's heading
     ignore: tuple[str, ...] = ()
     decimal: str | None = None
-    lenient: bool = False  # headings named here need not be in the table
+
+    def only(self, headings: Collection[str]) -> "TableOptions":
+        """Without the options that name any other heading."""
+        return TableOptions(
+            self.label if self.label and plain(self.label) in headings else None,
+            {ours: theirs for ours, theirs in self.columns.items() if plain(theirs) in headings},
+            tuple(heading for heading in self.ignore if plain(heading) in headings),
+            self.decimal,
+        )
 
 
 def plain(heading: str) -> str:
@@ -56,9 +64,9 @@ def name_columns(header: list[str], options: TableOptions) -> dict[str, int]:
     if options.label:
         wanted[plain(options.label)] = CLASS
     for heading in wanted:
-        if heading not in headings and not options.lenient:
+        if heading not in headings:
             raise InputError(f"no column is headed {heading!r}; the headings are {', '.join(filter(None, headings))}")
-    taken = {name for heading, name in wanted.items() if heading in headings}
+    taken = set(wanted.values())
     if not {CLASS, *wanted} & set(headings) and sum(map(looks_numeric, header)) > len(header) / 2:
         raise InputError("expected a header row that names the columns, but this row holds numbers")
 

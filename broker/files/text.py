@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import io
 import logging
+import math
 import secrets
 import zlib
 from collections.abc import Iterator
@@ -52,7 +53,7 @@ def _encoding(path: Path, file: IO[bytes]) -> str:
     # Whole lines only, padded to whole characters, so that where the sample ends cannot sway the answer.
     whole = bytes(sample[: sample.rfind(b"\n") + 1] or sample)
     whole += b"\0" * (-len(whole) % 4 if b"\0" in whole else 0)
-    match = charset_normalizer.from_bytes(whole, cp_isolation=_ENCODINGS, threshold=1, enable_fallback=False)
+    match = charset_normalizer.from_bytes(whole, cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
     found = [candidate.encoding for candidate in match]
     if not found:
         raise InputError(f"{path} is not text in a known encoding; save it as UTF-8")

@@ -36,7 +36,9 @@ def test_bad_messages_are_rejected_with_reasons_and_do_no_harm(rig, watcher):
     assert first == second
     assert first["class"] == "Yuan"
     rejected = watcher.gets(8, "rejected")
-    for message, reason in zip(rejected, ["not JSON", "not JSON", "got `str`", "is inf", "past the limit"], strict=False):
+    for message, reason in zip(
+        rejected, ["not JSON", "not JSON", "got `str`", "is inf", "past the limit"], strict=False
+    ):
         assert (message["topic"], reason in message["reason"]) == ("keelwatch/main/detection", True)
         assert len(message["payload"]) <= 256
     watcher.latest("metrics", lambda metrics: metrics["rejected"] == 8)
@@ -125,7 +127,9 @@ def test_a_source_says_what_was_not_confirmed(rig, broker):
     source = rig.start("simulate", "harbour", "--detections", 1500, "--speed", 600, "--patience", 1)
     classifier.says("verdicts (").kill()
     assert "classifier did not confirm seq" in source.ends(1).stderr
-    assert "no consumer named" in keelwatch("simulate", "harbour", "--wait-for", "nobody", "--patience", 1, code=1).stderr
+    assert (
+        "no consumer named" in keelwatch("simulate", "harbour", "--wait-for", "nobody", "--patience", 1, code=1).stderr
+    )
 
 
 def test_classify_stops_at_exactly_the_detections_asked_for(rig, broker):

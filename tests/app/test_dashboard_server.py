@@ -74,7 +74,7 @@ def test_a_given_port_that_is_taken_is_one_clear_error(dashboard):
 
 
 def test_two_dashboards_find_their_own_ports_and_names(rig):
-    broker = Mosquitto(rig, "allow_anonymous true\nset_tcp_nodelay true")
+    broker = Mosquitto(rig)
     first = Dashboard(rig, "--broker", broker.url)
     until(lambda: first.picture()["clients"])
     assert Dashboard(rig, "--broker", broker.url).port != first.port

@@ -1,11 +1,10 @@
 import csv
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from chromium import chromium
 from distributed import LocalCluster
-from playwright.sync_api import sync_playwright
 from rig import DATA, keelwatch, result_of
 from scipy import stats
 
@@ -28,7 +27,9 @@ def test_a_simulated_recording_scores_exactly_as_its_scenario_and_a_table_nearly
     direct = result_of("evaluate", "storm", "--detections", 20_000)["models"]
     recording, table = (result_of("evaluate", name)["models"] for name in ("s.jsonl.gz", "s.csv"))
     assert recording["conditional"]["by_contact"] == direct["conditional"]["by_contact"]
-    assert table["conditional"]["contact_accuracy"] == pytest.approx(direct["conditional"]["contact_accuracy"], abs=0.03)
+    assert table["conditional"]["contact_accuracy"] == pytest.approx(
+        direct["conditional"]["contact_accuracy"], abs=0.03
+    )
     assert table["no-change"]["contact_accuracy"] < 0.4
     assert "oracle" not in table
 
@@ -41,7 +42,9 @@ def test_seeds_give_means_and_intervals_on_processes_or_dask():
     assert swept["intervals"]["accuracy"] == pytest.approx(stats.t.interval(0.95, 2, np.mean(each), stats.sem(each)))
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         options = ["--seed", 5, "--seeds", 3, "--scheduler", cluster.scheduler_address]
-        assert result_of("evaluate", "harbour", *SHORT, *options)["models"]["conditional"]["by_seed"] == swept["by_seed"]
+        assert (
+            result_of("evaluate", "harbour", *SHORT, *options)["models"]["conditional"]["by_seed"] == swept["by_seed"]
+        )
 
 
 def test_several_labels_are_scored_together_and_are_not_each_others_features():
@@ -74,8 +77,8 @@ def test_the_report_is_one_page_with_every_chart():
 
 
 def open_report():
-    with sync_playwright() as playwright:
-        page, requests = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+    with chromium() as browser:
+        page, requests = browser.new_page(), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(Path("r.html").absolute().as_uri())
         return page.text_content("body"), page.locator("img").count(), len(requests)

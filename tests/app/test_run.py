@@ -88,7 +88,10 @@ def test_a_recorded_run_replays_and_evaluates_to_the_same_verdicts(rig, broker, 
 def test_the_broker_command_serves_until_it_is_stopped(rig, environment):
     broker = rig.start("broker", "--port", 0, env=os.environ | environment).says("Watch it")
     url = broker.stdout.strip()
-    assert "nobody confirmed" in keelwatch("simulate", "article", "--detections", 9, "--speed", "max", "--broker", url).stderr
+    assert (
+        "nobody confirmed"
+        in keelwatch("simulate", "article", "--detections", 9, "--speed", "max", "--broker", url).stderr
+    )
     broker.interrupt()
     (line,) = keelwatch("simulate", "article", "--broker", url, code=1).stderr.splitlines()
     assert f"no broker answers at {url}" in line

@@ -1,0 +1,112 @@
+"""`conditional` on the bundled scenarios, between River's stock models and the oracle.
+
+River's models go through the same engine, so they get the same inputs and their votes are pooled.
+Usage: python benchmarks/scenarios.py
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+from river import linear_model, neighbors, preprocessing
+from table import print_table
+
+from keelwatch.app.evaluation.trial import Trial, run_trial
+from keelwatch.broker.events import LABEL
+from keelwatch.classifier import Engine, make_model
+from keelwatch.simulator import bundled_scenarios, load_scenario, simulate
+
+FIRST_SEED = 1000  # no seed from here on was used for tuning
+RIVER_SEEDS = 2
+RIVER = {
+    "naive Bayes": "river.naive_bayes.GaussianNB",
+    "softmax": f"{__file__}:softmax",
+    "kNN": f"{__file__}:knn",
+    "tree": "river.tree.HoeffdingTreeClassifier",
+    "adaptive tree": "river.tree.HoeffdingAdaptiveTreeClassifier:seed=1",
+    "ARF": "river.forest.ARFClassifier:seed=1",
+    "AMF": "river.forest.AMFClassifier:seed=1",
+}
+
+
+def softmax():
+    return preprocessing.StandardScaler() | linear_model.SoftmaxRegression()
+
+
+def knn():
+    return preprocessing.StandardScaler() | neighbors.KNNClassifier(engine=neighbors.LazySearch(window_size=1000))
+
+
+def trials(pool, scenario, seeds, models=("conditional",), detections=None):
+    return list(pool.map(run_trial, [Trial.of(scenario, models, FIRST_SEED + n, detections) for n in range(seeds)]))
+
+
+def mean(results, name, part=lambda result, right: right):
+    return float(np.mean([part(result, result.traces[name].right).mean() for result in results]))
+
+
+def verdict(text, met):
+    return text if met else f"{text} **missed**"
+
+
+def gaps(pool):
+    for scenario in [name for name in bundled_scenarios() if name != "article"]:
+        results = trials(pool, scenario, RIVER_SEEDS, ("conditional", "naive-bayes", *RIVER.values()))
+        best = max(RIVER, key=lambda name: mean(results, RIVER[name]))
+        simple, theirs, ours, oracle = (
+            mean(results, name) for name in ("naive-bayes", RIVER[best], "conditional", "oracle")
+        )
+        closed = (ours - theirs) / (oracle - theirs)
+        figures = [f"{simple:.1%}", f"{theirs:.1%} ({best})", f"{ours:.1%}", f"{oracle:.1%}"]
+        yield [f"`{scenario}`", *figures, verdict(f"{closed:.1%}", closed >= 0.9)]
+
+
+def steadiness(pool):
+    for scenario in bundled_scenarios():
+        results = trials(pool, scenario, 2, detections=330_000)
+        ours, oracle = (
+            mean(results, name, lambda _, right: right[len(right) // 2 :]) for name in ("conditional", "oracle")
+        )
+        contacts = [result.scores["conditional"]["by_contact"] for result in results]
+        assert min(summary["scored"] for summary in contacts) >= 5000
+        error, unknown = (max(summary[key] for summary in contacts) for key in ("calibration_error", "unknown"))
+        yield [
+            f"`{scenario}`",
+            f"{oracle:.1%}",
+            verdict(f"{100 * (oracle - ours):.1f}", oracle - ours <= 0.03),
+            verdict(f"{error:.3f}", error < 0.03),
+            verdict(f"{unknown:.2%}", unknown < 0.02),
+        ]
+
+
+def unlabelled_newcomers(seed):
+    """Whether each Manta whose pass ended before the first Manta's label was last called unknown."""
+    engine, last, ends = Engine(make_model("conditional")), {}, {}
+    for block in simulate(load_scenario("newcomer"), seed):
+        ends |= {note.body["contact"]: note.body["until"] for note in block.notes if note.body.get("class") == "Manta"}
+        first = np.flatnonzero((block.kind == LABEL) & (block.label == "Manta"))
+        verdicts = engine.process(block.cut(0, first[0]) if len(first) else block).verdicts
+        last |= zip(verdicts.contact, verdicts.contact_label, strict=True)
+        if len(first):
+            return [last[name] == "unknown" for name in last.keys() & ends if ends[name] <= block.elapsed[first[0]]]
+    return []
+
+
+def surprises(pool):
+    results = trials(pool, "recalibration", 20)
+    ours, oracle = (
+        mean(results, name, lambda r, right: right[r.changes[0] :][40:140]) for name in ("conditional", "oracle")
+    )
+    behind = verdict(f"{100 * (oracle - ours):.1f}", oracle - ours <= 0.05)
+    yield ["Points behind the oracle over labelled contacts 41-140 after `recalibration`", behind, "at most 5"]
+    called = np.concatenate(list(pool.map(unlabelled_newcomers, range(FIRST_SEED, FIRST_SEED + 20))))
+    share = verdict(f"{called.mean():.0%} of {len(called)}", called.mean() >= 0.7)
+    yield ["`newcomer`'s contacts called `unknown` before their first label", share, "at least 70%"]
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor() as pool:
+        header = ["Contact accuracy", "`naive-bayes`", "River's best", "`conditional`", "Oracle", "Gap closed (90%)"]
+        print_table(header, gaps(pool))
+        header = ["330,000 detections", "Oracle, second half", "Points behind it (3)", "Calibration error (0.03)"]
+        print_table([*header, "Called `unknown` (2%)"], steadiness(pool))
+        print_table(["Over 20 seeds", "Measured", "Target"], surprises(pool))
