@@ -1,5 +1,7 @@
 """The command line. Each command imports its work only when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import logging
 import math
 import os
@@ -25,6 +27,9 @@ Scenario = Annotated[str, Argument(help="A bundled scenario's name, or a TOML fi
 def main() -> None:
     # Nothing here gains from threaded linear algebra, and its idle threads cost time and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The usual threshold spends a fifth of start-up looking for garbage among numba's imports, and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="keelwatch")
     except (InputError, RunError, OSError) as error:

@@ -1,11 +1,11 @@
 """Which detections belong to which contact, and what to learn when a label comes."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 
 from .. import limits
-from ..broker.events import DETECTION, LABEL, Block
+from ..broker.events import DETECTION, VOID, Block
 from .learners.contract import NO_PASS
 
 Key = tuple[str | None, str]  # stream, contact
@@ -13,7 +13,7 @@ Key = tuple[str | None, str]  # stream, contact
 
 @dataclass(slots=True)
 class Contact:
-    slot: int  # its row in Passes
+    slot: int  # its row in Passes, or NO_PASS once it is closed
     looks: list[int]  # its rows in Held
 
 
@@ -39,38 +39,41 @@ class Contacts:
         self.slots = 0
         self.free_slots: list[int] = []
 
-    def schedule(self, block: Block, next_row: Callable[[], int]) -> Schedule:
-        """Walk through a block in order. `next_row` gives the held row of each detection in turn."""
-        work, stream, waiting = Schedule(), block.stream, self.waiting
-        events = zip(block.kind.tolist(), block.contact.tolist(), block.label.tolist(), strict=True)
-        for place, (kind, name, label) in enumerate(events):
+    def schedule(self, block: Block, rows: list[int]) -> Schedule:
+        """Walk through a block in order. `rows` gives the held row of each detection in turn."""
+        work, next_row = Schedule(), iter(rows).__next__
+        met: dict[object, Contact] = {}  # spares most detections the making of a key
+        events = zip(count(), block.kind.tolist(), block.contact.tolist(), block.label.tolist(), strict=False)
+        for place, kind, name, label in events:
             if kind == DETECTION:
-                row = next_row()
-                if name is None:
-                    self._lone_look(work, place, row, label, scored=True)
-                    continue
-                key = stream, str(name)
-                contact = waiting.get(key) or self._open(key)
-                if contact is None:
-                    self._lone_look(work, place, row, self.labelled[key], scored=False)
-                    continue
-                contact.looks.append(row)
+                contact = met.get(name)
+                if contact is None or contact.slot == NO_PASS:
+                    contact = None if name is None else self._open((block.stream, str(name)))
+                    if contact is None:
+                        known = None if name is None else self.labelled[block.stream, str(name)]
+                        self._lone_look(work, place, next_row(), known or label, scored=known is None)
+                        continue
+                    met[name] = contact
+                    self._make_room(work)
+                contact.looks.append(next_row())
                 work.passes.append(contact.slot)
                 self.held += 1
-                if label is not None:
-                    self._label(work, place, key, label)
-                while self.held > limits.HELD_DETECTIONS or len(waiting) > limits.OPEN_CONTACTS:
-                    self._close(work, waiting.popitem(last=False)[1])
-                    self.counts["expired"] += 1
-            elif kind == LABEL:
-                self._label(work, place, (stream, str(name)), label)
+                if self.held > limits.HELD_DETECTIONS:
+                    self._make_room(work)
+            if label is not None and kind != VOID:
+                self._label(work, place, (block.stream, str(name)), label)
         self.free_slots += work.free_slots
         return work
 
+    def _make_room(self, work: Schedule) -> None:
+        while self.held > limits.HELD_DETECTIONS or len(self.waiting) > limits.OPEN_CONTACTS:
+            self._close(work, self.waiting.popitem(last=False)[1])
+            self.counts["expired"] += 1
+
     def _open(self, key: Key) -> Contact | None:
-        """A new contact, or None if this one's label has come already."""
-        if key in self.labelled:
-            return None
+        """The waiting contact, new if need be, or None if its label has come already."""
+        if key in self.waiting or key in self.labelled:
+            return self.waiting.get(key)
         if not self.free_slots:
             self.free_slots.append(self.slots)
             self.slots += 1
@@ -81,6 +84,7 @@ class Contacts:
         self.held -= len(contact.looks)
         work.free_rows += contact.looks
         work.free_slots.append(contact.slot)
+        contact.slot = NO_PASS
 
     def _lone_look(self, work: Schedule, place: int, row: int, label: str | None, scored: bool) -> None:
         work.passes.append(NO_PASS)

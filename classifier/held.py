@@ -32,7 +32,13 @@ class Held:
             if column is not None:
                 grown[tuple(map(slice, column.shape))] = column
             column = self.columns[name] = grown
-        column[rows] = values
+        if column.size:
+            _whole_rows(column)[rows] = _whole_rows(np.ascontiguousarray(values))
 
     def get(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
         return self.columns[name].take(rows, axis=0)
+
+
+def _whole_rows(table: NDArray[Any]) -> NDArray[Any]:
+    """A view with each row as one item, which numpy scatters several times faster."""
+    return table if table.ndim == 1 else table.view(f"V{table.shape[1] * table.itemsize}")[:, 0]

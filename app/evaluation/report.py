@@ -25,6 +25,7 @@ _PAGE = """<!doctype html>
   th, td {{ text-align: right; padding: .3rem .6rem; border-bottom: 1px solid #e3e8ec; white-space: nowrap; }}
   th:first-child, td:first-child {{ text-align: left; }}
   .scroll {{ overflow-x: auto; }}
+  .row th, .row td {{ padding: .2rem .3rem; font-size: .85rem; }}
   .row {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)); gap: 0 2rem; }}
 </style>
 <h1>{title}</h1>

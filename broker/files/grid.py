@@ -7,8 +7,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import clevercsv
-
 from ...errors import InputError
 from .headings import TableOptions, find_header, name_columns, plain
 
@@ -26,8 +24,7 @@ class Grid:
         self._path = path
         opening = list(islice(lines, _OPENING_LINES))
         sample = "".join(line[:1000].rstrip("\r\n") + "\n" for line in opening if line.strip())
-        dialect = clevercsv.Detector().detect(sample[-8000:], delimiters=[",", ";", "\t", "|"])
-        delimiter = (dialect and dialect.delimiter) or ","
+        delimiter = _delimiter(sample[-8000:])
         self._reader = csv.reader(chain(opening, lines), delimiter=delimiter, skipinitialspace=True, strict=False)
         self._rows = self._filled_rows()
         first = list(islice(self._rows, _OPENING_LINES))
@@ -77,3 +74,13 @@ class Grid:
                     yield self._reader.line_num, row
         except csv.Error as error:
             raise InputError(f"{self._path}, line {self._reader.line_num}: {error}") from None
+
+
+def _delimiter(sample: str) -> str:
+    candidates = [delimiter for delimiter in ",;\t|" if delimiter in sample] or [","]
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # slow to import, and most tables leave nothing to decide
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    return str((dialect and dialect.delimiter) or ",")

@@ -77,6 +77,8 @@ def _is_adjusted(state: Knowledge, j: int) -> bool:
 def _summarise_channels(state: Knowledge, rows: Floats, count: int, thorough: bool) -> None:
     pass_ = state.scratch_summary
     rate = max(3 / (state.belief.tuning[CONTACTS] + 3.3), 0.01)
+    # Differences within passes are plentiful, so after a while a sample of them will do.
+    refine = thorough or state.belief.tuning[CONTACTS] < 3 * _SETTLED or state.belief.tuning[CONTACTS] % 4 == 0
     for j in range(rows.shape[1]):
         pass_.looks[2 * j + LOG] = pass_.looks[2 * j + LINEAR] = 0
         if not tells_of_class(state.features, j):
@@ -92,7 +94,7 @@ def _summarise_channels(state: Knowledge, rows: Floats, count: int, thorough: bo
                 if both and pass_.looks[h]:
                     rate_scale(pass_, count, h)
                 if pass_.looks[h] > 1:
-                    learn_within(pass_, state.curves, state.nodes, count, h, adjust, rate)
+                    learn_within(pass_, state.curves, state.nodes, count, h, adjust and refine, rate)
     for i in range(0, count if count > 1 else 0, 4):
         learn_errors(state.of_noise, pass_.errors[i], 1.0)
 

@@ -145,8 +145,8 @@ def _average_terms(pass_: Summary, count: int, h: int) -> None:
 
 
 @inlined
-def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: int, adjust: bool, rate: float) -> None:
-    """Learn the curves, the noise and the nodes from how the looks just summarised differ from their mean."""
+def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: int, refine: bool, rate: float) -> None:
+    """Learn the noise, the nodes and (with `refine`) the curves from how the looks differ from their mean."""
     working, ratios = pass_.working, 0.0
     usual = curves.noise[h] if curves.noise[h] else curves.spread[h]
     for i in range(count):
@@ -164,7 +164,7 @@ def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: in
             learn_node(
                 nodes, pass_.node[i], h, bounded, weight * usual, tamed * doubt if ratio < _GROSS * doubt else tamed
             )
-        if adjust and not pass_.missing[i]:
+        if refine and not pass_.missing[i]:
             learn_noise_slopes(curves, h, pass_.standard[i], tamed)
             for t in range(TERMS):
                 pass_.difference[t] = pass_.terms[i, t] - pass_.mean_terms[h, t]
