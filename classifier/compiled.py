@@ -1,16 +1,17 @@
 """How kernels are compiled, cached on disk and called."""
 
-import contextlib
 import functools
 import hashlib
 import logging
-from collections.abc import Callable, Iterator
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
-from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
@@ -42,28 +43,44 @@ def bind(kernel: Callable[..., Any], *example: object, name: str) -> Callable[..
     Calling it skips numba's type check, which costs more than most kernels do, so callers must keep to
     those types and pass only C-ordered arrays.
     """
-    signature = tuple(numba.typeof(argument) for argument in example)
-    if (kernel, signature) not in _compiled:
-        dispatcher = _compiled[kernel, signature] = numba.njit(kernel, no_cfunc_wrapper=True, **FLAGS)
-        with _cached(dispatcher, type(example[0])), event.install_listener("numba:compile", _Notice(name)):
-            dispatcher.compile(signature)
-    return cast(Callable[..., Any], _compiled[kernel, signature].overloads[signature].entry_point)
+    key = kernel, tuple(numba.typeof(argument) for argument in example)
+    if key not in _compiled:
+        # Somebody else's learner is not cached, because a change to its steps would go unnoticed.
+        ours = type(example[0]).__module__.startswith("keelwatch.")
+        cached = ours and _from_cache(*key, _cache_folder() / type(example[0]).__name__, name)
+        _compiled[key] = cached or _compile(*key, None)
+    return cast(Callable[..., Any], _compiled[key].entry_point)
 
 
-@contextlib.contextmanager
-def _cached(dispatcher: Any, state_type: type) -> Iterator[None]:
-    """Keep the machine code in the user's cache, so that a read-only install compiles only once too."""
-    if not state_type.__module__.startswith("keelwatch."):
-        yield  # a change to somebody else's steps would go unnoticed
-        return
-    folder = _cache_folder() / state_type.__name__
+def _from_cache(kernel: Callable[..., Any], signature: Any, folder: Path, name: str) -> Any:
+    """The cache is the user's, so a read-only install compiles only once too."""
     folder.mkdir(exist_ok=True)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    dispatcher.enable_caching()
-    numba.config.CACHE_DIR = usual
+    dispatcher = _dispatcher(kernel, folder)
+    # numba's public way into its cache first imports its whole compiler, which is a third of start-up.
+    load = functools.partial(dispatcher._cache._load_overload, signature, dispatcher.targetctx)
     # Two processes that write numba's index at once can swap each other's machine code.
     with FileLock(folder / "lock"):
-        yield
+        if result := load():
+            return result
+        log.info("Compiling %s for this machine. This happens once.", name)
+        # In a child, because the compiler never gives back the 300 MB that it takes.
+        program = f"import pickle, sys; from {__name__} import _compile; _compile(*pickle.load(sys.stdin.buffer))"
+        job = pickle.dumps((kernel, signature, folder))
+        subprocess.run([sys.executable, "-P", "-c", program], input=job, capture_output=True, check=False)
+        return load()
+
+
+def _compile(kernel: Callable[..., Any], signature: Any, folder: Path | None) -> Any:
+    dispatcher = _dispatcher(kernel, folder)
+    dispatcher.compile(signature)
+    return dispatcher.overloads[signature]
+
+
+def _dispatcher(kernel: Callable[..., Any], folder: Path | None) -> Any:
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    dispatcher = numba.njit(kernel, cache=folder is not None, no_cfunc_wrapper=True, **FLAGS)
+    numba.config.CACHE_DIR = usual
+    return dispatcher
 
 
 @functools.cache
@@ -78,17 +95,3 @@ def _cache_folder() -> Path:
     except OSError as error:
         raise RunError(f"compiled code cannot be kept ({error}); set NUMBA_CACHE_DIR to a writable folder") from None
     return folder
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.said = False
-
-    def on_start(self, _: object) -> None:
-        if not self.said:
-            log.info("Compiling %s for this machine. This happens once.", self.name)
-            self.said = True
-
-    def on_end(self, _: object) -> None:
-        """numba requires this method."""

@@ -78,7 +78,7 @@ def _summarise_channels(state: Knowledge, rows: Floats, count: int, thorough: bo
     pass_ = state.scratch_summary
     rate = max(3 / (state.belief.tuning[CONTACTS] + 3.3), 0.01)
     # Differences within passes are plentiful, so after a while a sample of them will do.
-    refine = thorough or state.belief.tuning[CONTACTS] < 3 * _SETTLED or state.belief.tuning[CONTACTS] % 4 == 0
+    refine = thorough or state.belief.tuning[CONTACTS] < 3 * _SETTLED or state.belief.tuning[CONTACTS] % 3 == 0
     for j in range(rows.shape[1]):
         pass_.looks[2 * j + LOG] = pass_.looks[2 * j + LINEAR] = 0
         if not tells_of_class(state.features, j):
@@ -93,9 +93,9 @@ def _summarise_channels(state: Knowledge, rows: Floats, count: int, thorough: bo
                 summarise(pass_, state.curves, state.nodes, state.terms.spread, rows, count, h, adjust)
                 if both and pass_.looks[h]:
                     rate_scale(pass_, count, h)
-                if pass_.looks[h] > 1:
-                    learn_within(pass_, state.curves, state.nodes, count, h, adjust and refine, rate)
-    for i in range(0, count if count > 1 else 0, 4):
+                if pass_.looks[h] > 1 and (refine or not state.curves.noise[h]):
+                    learn_within(pass_, state.curves, state.nodes, count, h, adjust, rate)
+    for i in range(0, count if count > 1 and refine else 0, 4):
         learn_errors(state.of_noise, pass_.errors[i], 1.0)
 
 

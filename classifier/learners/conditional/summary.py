@@ -25,7 +25,7 @@ from .terms import NOISE_TERMS, TERMS
 MOST_LOOKS = 32  # of one pass: more would add little, as they all share one vessel's quirks
 _TAIL = 7.0  # a look's weight falls once its squared error is this many times what was expected
 _GROSS, _GROSS_COUNTS_AS = 16.0, 2.0  # a gross error is a fault, and says little about the noise
-VALUE, RESIDUAL, NOISE, WEIGHT = range(4)
+VALUE, RESIDUAL, NOISE, PRECISION, WEIGHT = range(5)
 
 
 class Summary(NamedTuple):
@@ -48,7 +48,7 @@ class Summary(NamedTuple):
     @classmethod
     def zeros(cls, features: int) -> "Summary":
         looks, channels = MOST_LOOKS, 2 * features
-        per_look = (np.zeros((looks, width)) for width in (TERMS, NOISE_TERMS, 4, features))
+        per_look = (np.zeros((looks, width)) for width in (TERMS, NOISE_TERMS, 5, features))
         per_channel = (np.zeros(shape) for shape in (channels, channels, (channels, TERMS), channels, TERMS))
         return cls(*np.zeros((3, looks), np.int64), *per_look, np.zeros(channels, np.int64), *per_channel)  # type: ignore[call-arg]
 
@@ -62,27 +62,27 @@ def summarise(
     for i in range(count):
         raw = rows[pass_.row[i], h // 2]
         working[i, VALUE] = math.nan if is_stuck(nodes, pass_.node[i], h // 2, raw) else on_scale(raw, h)
-        if not math.isnan(working[i, VALUE]):
+        if not math.isnan(working[i, VALUE]) and (i % 8 == 0 or curves.seen[h] < 500):
             learn_spread(curves, h, working[i, VALUE])
     # Until the noise has been measured, all the variance there is might be noise.
     usual = max(curves.noise[h], 1e-6 * curves.spread[h]) if curves.noise[h] else curves.spread[h]
     usual = usual if usual > 1e-200 else 1.0
 
     for i in range(count):
-        working[i, WEIGHT] = 0.0
+        working[i, WEIGHT] = working[i, RESIDUAL] = 0.0
         if not math.isnan(working[i, VALUE]):
             working[i, VALUE] -= nodes.offset[pass_.node[i], h]
             working[i, RESIDUAL] = working[i, VALUE] - effect(curves, h, pass_.terms[i])
             working[i, NOISE] = usual * math.exp(noise_exponent(curves, h, pass_.standard[i])) if adjust else usual
             if pass_.missing[i]:
                 working[i, NOISE] += guesswork(curves, h, pass_.missing[i], spreads)
-            working[i, WEIGHT] = 1.0
+            working[i, WEIGHT] = working[i, PRECISION] = 1 / (working[i, NOISE] * distrust(nodes, pass_.node[i], h))
             looks += 1
     pass_.looks[h] = looks
     if looks:
         pass_.mean[h] = _consensus(working[:count])
         for _ in range(2 if looks > 1 else 1):
-            _reweigh(pass_, nodes, count, h)
+            _reweigh(pass_, count, h)
         if adjust:
             _average_terms(pass_, count, h)
 
@@ -95,21 +95,22 @@ def _consensus(working: Floats) -> float:
         if working[i, WEIGHT] and i >= skip:
             skip, discord = i + len(working) // 4, 0.0
             for k in range(len(working)):
-                gap = (working[k, RESIDUAL] - working[i, RESIDUAL]) ** 2 / working[k, NOISE]
-                discord += min(gap, _TAIL) if working[k, WEIGHT] else 0.0
+                gap = (working[k, RESIDUAL] - working[i, RESIDUAL]) ** 2 * working[k, WEIGHT]
+                discord += min(gap, _TAIL)
             if discord < least:
                 best, least = working[i, RESIDUAL], discord
     return best
 
 
 @inlined
-def _reweigh(pass_: Summary, nodes: Nodes, count: int, h: int) -> None:
+def _reweigh(pass_: Summary, count: int, h: int) -> None:
     working, weights, shift = pass_.working, 0.0, 0.0
     for i in range(count):
         if working[i, WEIGHT]:
             error = working[i, RESIDUAL] - pass_.mean[h]
-            noise = working[i, NOISE] * distrust(nodes, pass_.node[i], h)
-            working[i, WEIGHT] = 1 / max(noise, error * error / _TAIL)
+            working[i, WEIGHT] = working[i, PRECISION]
+            if error * error * working[i, PRECISION] > _TAIL:
+                working[i, WEIGHT] = _TAIL / (error * error)
             weights, shift = weights + working[i, WEIGHT], shift + working[i, WEIGHT] * error
     pass_.mean[h] += shift / weights
     pass_.noise[h] = 1 / weights
@@ -145,8 +146,8 @@ def _average_terms(pass_: Summary, count: int, h: int) -> None:
 
 
 @inlined
-def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: int, refine: bool, rate: float) -> None:
-    """Learn the noise, the nodes and (with `refine`) the curves from how the looks differ from their mean."""
+def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: int, adjust: bool, rate: float) -> None:
+    """Learn the noise, the nodes and the curves from how the looks differ from their mean."""
     working, ratios = pass_.working, 0.0
     usual = curves.noise[h] if curves.noise[h] else curves.spread[h]
     for i in range(count):
@@ -164,7 +165,7 @@ def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: in
             learn_node(
                 nodes, pass_.node[i], h, bounded, weight * usual, tamed * doubt if ratio < _GROSS * doubt else tamed
             )
-        if refine and not pass_.missing[i]:
+        if adjust and not pass_.missing[i]:
             learn_noise_slopes(curves, h, pass_.standard[i], tamed)
             for t in range(TERMS):
                 pass_.difference[t] = pass_.terms[i, t] - pass_.mean_terms[h, t]
