@@ -1,7 +1,6 @@
 """The `classify` command: the engine, between a consumer and the verdict topics."""
 
 import contextlib
-import gc
 import hashlib
 import logging
 import re
@@ -27,6 +26,7 @@ from .memory import Memory
 from .telemetry import Telemetry
 from .ticker import Ticker
 from .training import train
+from .tuning import hand_back_large_blocks, run_steadily
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,8 @@ class Classifier:
         self._reported_at = -1.0
         self._model_published: tuple[int, int] | None = None
         self._warning_due = Every(0)
-        gc.freeze()  # the collector's full passes would pause the stream
+        run_steadily()
+        hand_back_large_blocks()
 
     def __enter__(self) -> "Classifier":
         return self

@@ -1,10 +1,7 @@
 """The command line. Each command imports its work only when it runs, so that --help is quick."""
 
-import atexit
-import gc
 import logging
 import math
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +10,7 @@ from typer import Argument, BadParameter, Option, Typer
 
 from ..errors import InputError, RunError
 from . import options as o
+from .tuning import run_steadily, start_quickly
 
 app = Typer(
     rich_markup_mode=None,
@@ -25,11 +23,7 @@ Scenario = Annotated[str, Argument(help="A bundled scenario's name, or a TOML fi
 
 
 def main() -> None:
-    # Nothing here gains from threaded linear algebra, and its idle threads cost time and memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The usual threshold spends a fifth of start-up looking for garbage among numba's imports, and again at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    start_quickly()
     try:
         app(prog_name="keelwatch")
     except (InputError, RunError, OSError) as error:
@@ -315,6 +309,7 @@ def dashboard(
     """
     from .dashboard import serve_dashboard
 
+    run_steadily()
     serve_dashboard(o.network(broker, user, ca_file, array, 0, False), host, port, token, name)
 
 

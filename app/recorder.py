@@ -18,6 +18,7 @@ from ..broker.member import Network
 from ..broker.messages import parse
 from ..broker.sequencer import Sequencer
 from .console import Every, Stop, print_json, printable
+from .tuning import run_steadily
 
 log = logging.getLogger(__name__)
 _NOTES = (topics.LAYOUT, topics.TRUTH, topics.VERDICT, topics.BATCH_VERDICTS)
@@ -33,6 +34,7 @@ def record_streams(
     # The broker comes first, so that --force empties no file for a recording that cannot start.
     with consumer.link, contextlib.closing(RecordingFile(path, force, append)) as file:
         recorder = Recorder(consumer, file)
+        run_steadily()
         log.info("%s %s from %s.", "Resuming" if file.resumed else "Recording", path, network.address)
         while not stop.is_set() and consumer.quota != 0:
             recorder.step(0.1)

@@ -1,6 +1,5 @@
 """Publishing for `simulate` and `replay`, and saying how it went."""
 
-import gc
 import logging
 from dataclasses import asdict, replace
 
@@ -9,6 +8,7 @@ from ..broker.member import Network
 from ..broker.publisher import Publisher, join_as_source
 from ..errors import RunError
 from .console import Every, Stop, print_json
+from .tuning import run_steadily
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def publish(
             log.info("%s detections so far.", f"{receipt.detections:,}")
 
     with join_as_source(network, name or default_name, numbered=name is None) as link:
-        gc.freeze()  # the collector's full passes would pause the stream
+        run_steadily()
         while True:
             publisher = Publisher(link, network, broadcast, stop)
             log.info("Publishing stream %s to %s.", publisher.receipt.stream, network.address)

@@ -1,5 +1,6 @@
 import io
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_results_depend_neither_on_block_cuts_nor_on_a_snapshot(name, monkeypatc
     expected = said(whole, [block])
 
     edges = np.unique([0, len(block), *np.random.default_rng(0).integers(len(block), size=300)])
-    pieces = [block.cut(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    pieces = [block.cut(start, stop) for start, stop in pairwise(edges)]
     verdicts = said(cut, pieces[:150])
     cut = restore_engine(saved(cut), make_model(name))
     assert verdicts + said(cut, pieces[150:]) == expected
