@@ -24,6 +24,7 @@ Scenario = Annotated[str, Argument(help="A bundled scenario's name, or a TOML fi
 
 def main() -> None:
     start_quickly()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="keelwatch")
     except (InputError, RunError, OSError) as error:

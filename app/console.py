@@ -50,7 +50,9 @@ def percent(share: float | None) -> str:
 
 
 def print_json(result: object) -> None:
-    print(msgspec.json.encode(result).decode(), flush=True)
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")  # UTF-8, whatever the locale
+    sys.stdout.flush()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:

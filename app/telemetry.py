@@ -22,7 +22,7 @@ class Telemetry:
         self._since, self._detections = time.monotonic(), memory.engine.detections
 
     def saw(self, block: Block) -> None:
-        if len(block):
+        if len(block) and block.time[0] > 1e11:  # anything less is not epoch milliseconds
             self._lag = now() - float(block.time[0])
 
     def counts(self) -> dict[str, int]:

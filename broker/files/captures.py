@@ -59,6 +59,7 @@ def read_capture(path: Path) -> Iterator[Block]:
     gatherer, sequencer = Gatherer(), Sequencer()
     arrays: set[str | None] = {None}
     skipped = events = number = 0
+    first_reason = ""
     with open_text(path) as lines:
         for number, line in enumerate(lines, 1):
             if line := line.strip():
@@ -66,7 +67,7 @@ def read_capture(path: Path) -> Iterator[Block]:
                 arrays.add(array)
                 _gather(gatherer, topic, payload, time)
             for _, reason in gatherer.refused:
-                skipped += 1
+                skipped, first_reason = skipped + 1, first_reason or f"line {number}: {reason}"
                 if skipped <= _MOST_WARNINGS:
                     log.warning("%s, line %d was skipped: %s", path, number, reason)
             gatherer.refused.clear()
@@ -81,7 +82,7 @@ def read_capture(path: Path) -> Iterator[Block]:
     sequencer.advance(number + GAP_TICKS + 1)
     last += sequencer.take()
     if skipped and not events + sum(block.detections for block in last):
-        raise InputError(f"{path} has no readable detection; expected one JSON message on each line")
+        raise InputError(f"{path} has no readable detection, one JSON message to a line: {first_reason}")
     if skipped > _MOST_WARNINGS:
         log.warning("%s: %d messages were skipped in all.", path, skipped)
     yield from last

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from .headings import TableOptions, find_header, name_columns, plain
+from .numbers import is_missing
 
 _OPENING_LINES = 60
 _CELLS_AT_ONCE = 60_000
+_TOTALS = ("total", "totals", "total:", "grand_total", "sum", "average", "mean")
 
 
 class Chunk(NamedTuple):
@@ -59,7 +61,15 @@ class Grid:
                     lines.append(line)
                     rows.append(row)
             if rows:
-                yield Chunk(lines, list(zip(*rows, strict=True)))
+                chunk = Chunk(lines, list(zip(*rows, strict=True)))
+                self._refuse_totals(chunk)
+                yield chunk
+
+    def _refuse_totals(self, chunk: Chunk) -> None:
+        """Unless other rows start with the same word, which is then a class or a name."""
+        first_cells = chunk.columns[0]
+        if plain(first_cells[-1]) in _TOTALS and first_cells.count(first_cells[-1]) == 1:
+            raise InputError(f"{self._path}, line {chunk.lines[-1]}: this looks like a row of totals; delete it")
 
     def _fitted(self, line: int, row: list[str], width: int) -> list[str]:
         if len(row) < width or any(cell.strip() for cell in row[width:]):
@@ -70,7 +80,7 @@ class Grid:
     def _filled_rows(self) -> Iterator[tuple[int, list[str]]]:
         try:
             for row in self._reader:
-                if row and (row[0].strip() or "".join(row).strip()):
+                if not all(map(is_missing, row)):
                     yield self._reader.line_num, row
         except csv.Error as error:
             raise InputError(f"{self._path}, line {self._reader.line_num}: {error}") from None

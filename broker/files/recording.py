@@ -12,6 +12,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from ...errors import InputError, RunError
+from .. import topics
 from ..decoding import Gatherer
 from ..events import KINDS, Block
 from ..messages import Message, encode, parse
@@ -22,6 +23,7 @@ FORMAT, VERSION = "keelwatch-recording", 1
 HEADER = encode({"kind": "header", "format": FORMAT, "version": VERSION}) + b"\n"
 END = b'{"kind":"end"}\n'  # marks a recorder that was stopped, rather than one that crashed
 LINES_AT_ONCE = 4096
+_NOTE_KINDS = (topics.LAYOUT, topics.TRUTH, topics.VERDICT, "end")
 _EVENT_KINDS = {name: number for number, name in enumerate(KINDS)}
 
 
@@ -70,6 +72,8 @@ def _read_line(line: bytes, gatherer: Gatherer) -> None:
     elif kind == "header":
         if (version := msgspec.json.decode(line, type=_Header).version) > VERSION:
             raise InputError(f"format version {version} is from a newer Keelwatch; this one reads {VERSION}")
+    elif kind not in _NOTE_KINDS:
+        raise ValueError(f"{kind[:40]!r} is not a kind of line that a recording has")
     else:
         body = _body(line)
         del body["kind"]

@@ -79,6 +79,7 @@ class _Replay:
     def _clock(self, block: Block) -> Floats:
         """Each event's time, falling back on `elapsed`, and never earlier than the one before."""
         times = block.elapsed * 1000 if np.isnan(block.time).all() and block.stream is None else block.time
+        times = np.where((times > 1e9) & (times < 1e10), times * 1000, times)  # a sensor that sent epoch seconds
         times = np.fmax.accumulate(np.concatenate([[self.latest], times]))
         self.latest = times[-1]
         if math.isnan(self.began) and not math.isnan(self.latest):

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -161,7 +162,7 @@ class _Table:
         """Words that differ only in case are one class, under its commonest spelling. Letters are not."""
         names, spelled = _names(cells), dict[str | None, str | None]()
         for name, _ in Counter(names.tolist()).most_common():
-            key = name and (name.casefold() if len(name) > 1 else name)
+            key = name and (unicodedata.normalize("NFKC", name).casefold() if len(name) > 1 else name)
             spelled[name] = None if key in (None, UNKNOWN) else self._spellings.setdefault(key, name)
             if len(self._spellings) > limits.CLASSES:
                 problem = f"more than {limits.CLASSES} classes; is this the right column for the label?"

@@ -51,6 +51,7 @@ def messages(blocks):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.rstrip(),
+        CLEAN.replace("beam\n", "beam\n-,-,-\n"),
         CLEAN.replace("class,length,beam", "CLASS,Estimated Length, Beam"),
         CLEAN.replace("Yuan,70", "yuan,70"),
         CLEAN.replace("120,", "120,NA"),
@@ -79,6 +80,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(content):
         (CLEAN.replace("8.4", "8,4"), "line 2: 4 cells under 3 headings"),
         (CLEAN.replace("8.4\n", "8.4\nXía,8\n"), "line 3: 2 cells under 3 headings"),
         (CLEAN.replace("beam", "Length"), "columns 2 and 3 are both 'length'"),
+        (CLEAN + "Total,1267.725,15.4\n", "line 5: this looks like a row of totals"),
         ("1,2,3\n4,5,6\n", "line 1: expected a header row"),
         ("class,length\n", "has a header but no rows"),
         ("class,colour\nA,red\n", "no column of numbers"),
@@ -222,7 +224,8 @@ SAMPLES = [
     b"contact,time,x,class\na,1,2,A\n",
 ]
 SAMPLES += [
-    b'keelwatch/main/label {"contact":1,"class":"A"}\nkeelwatch/main/truth {"time":1}\n{"tst":1,"topic":"t","payload":{"x":1}}'
+    b'keelwatch/main/label {"contact":1,"class":"A"}\nkeelwatch/main/truth {"time":1}\n'
+    b'{"tst":1,"topic":"t","payload":{"x":1}}'
 ]
 SCRAPS = st.binary(max_size=4) | st.sampled_from(
     [*map(str.encode, '\n\r",;\t.{}[]e-'), b"\xff\xfe", b"\x1f\x8b", b"null"]

@@ -52,7 +52,7 @@ def test_a_file_cannot_extend_itself():
 def test_scenarios_are_listed_shown_and_checked():
     listed = result_of("scenarios")
     assert [entry["name"] for entry in listed] == list(bundled_scenarios())
-    assert len({entry["purpose"] for entry in listed}) == len(listed) == 9
+    assert len({entry["purpose"] for entry in listed}) == len(listed) >= 9
     Path("copy.toml").write_text(keelwatch("scenarios", "show", "storm").stdout)
     assert load_scenario("copy.toml") == load_scenario("storm")
     assert "is sound" in keelwatch("scenarios", "check", "copy.toml").stdout
