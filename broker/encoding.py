@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from .events import KINDS, NO_SEQ, Block, Verdicts
+from .events import KINDS, NO_SEQ, Block, Floats, Verdicts
 from .features import RESERVED, event_type
 from .messages import Event, Verdict, encode
 
@@ -91,7 +90,7 @@ def _seqs(seqs: list[int]) -> list[Any]:
     return [None if seq == NO_SEQ else seq for seq in seqs] if NO_SEQ in seqs else seqs
 
 
-def with_none(numbers: NDArray[np.float64]) -> list[Any]:
+def with_none(numbers: Floats) -> list[Any]:
     boxed = numbers.astype(object)
     boxed[np.isnan(numbers)] = None
     return list(boxed.tolist())

@@ -26,7 +26,9 @@ def blocks(language, pages=PAGES):
     return [
         pytest.param(code, id=f"{page.stem}-{number}")
         for page in pages
-        for number, code in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+        for number, code in enumerate(
+            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+        )
     ]
 
 
@@ -49,7 +51,9 @@ def test_shell_examples_run(code, broker):
 
 def test_every_command_in_the_docs_and_the_help_has_real_options():
     texts = [page.read_text() for page in PAGES] + [(ROOT / "app" / "cli.py").read_text()]
-    commands = [line for text in texts for line in re.findall(r"^\s*keelwatch ([a-z].*?)(?: [>#].*)?$", text, re.MULTILINE)]
+    commands = [
+        line for text in texts for line in re.findall(r"^\s*keelwatch ([a-z].*?)(?: [>#].*)?$", text, re.MULTILINE)
+    ]
     assert len(commands) > 30
     for command in commands:
         assert CliRunner().invoke(app, [*shlex.split(command), "--help"]).exit_code == 0, command
@@ -59,13 +63,17 @@ def test_every_command_in_the_docs_and_the_help_has_real_options():
 @pytest.mark.parametrize("code", blocks("toml", [ROOT / "docs" / "scenarios.md"]))
 def test_the_example_scenario_runs(code):
     Path("example.toml").write_text(code)
-    assert any(note.body.get("class") == "Whale" for block in simulate(load_scenario("example.toml")) for note in block.notes)
+    assert any(
+        note.body.get("class") == "Whale" for block in simulate(load_scenario("example.toml")) for note in block.notes
+    )
 
 
 @pytest.mark.parametrize("path", [path for path in SOURCES if ">>>" in path.read_text()], ids=lambda path: path.stem)
 def test_docstring_examples_run(path):
     parts = path.relative_to(ROOT).with_suffix("").parts
-    failed, attempted = doctest.testmod(importlib.import_module(".".join(["keelwatch", *parts]).removesuffix(".__init__")))
+    failed, attempted = doctest.testmod(
+        importlib.import_module(".".join(["keelwatch", *parts]).removesuffix(".__init__"))
+    )
     assert (failed, attempted > 0) == (0, True)
 
 

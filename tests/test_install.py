@@ -24,7 +24,17 @@ def repository():
         if (ROOT / name).exists():
             Path("source", name).parent.mkdir(parents=True, exist_ok=True)
             Path("source", name).write_bytes((ROOT / name).read_bytes())
-    git = ["git", "-C", "source", "-c", "user.name=tests", "-c", "user.email=tests@localhost", "-c", "commit.gpgsign=false"]
+    git = [
+        "git",
+        "-C",
+        "source",
+        "-c",
+        "user.name=tests",
+        "-c",
+        "user.email=tests@localhost",
+        "-c",
+        "commit.gpgsign=false",
+    ]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *arguments)
     return Path("source").absolute()

@@ -81,9 +81,9 @@ class _Replay:
         times = block.elapsed * 1000 if np.isnan(block.time).all() and block.stream is None else block.time
         times = np.where((times > 1e9) & (times < 1e10), times * 1000, times)  # a sensor that sent epoch seconds
         times = np.fmax.accumulate(np.concatenate([[self.latest], times]))
-        self.latest = times[-1]
+        self.latest = float(times[-1])
         if math.isnan(self.began) and not math.isnan(self.latest):
-            self.began = np.nanmin(times)
+            self.began = float(np.nanmin(times))
         return np.fmax(times[1:], self.began)
 
     def _contacts(self, block: Block) -> Any:

@@ -9,7 +9,7 @@ from ...compiled import inlined
 
 _LEAN_RATE = 1 / 30
 _CHANCE_LEAN = 0.12
-_SLACK, _JUMP = 0.6, 10.0  # of Page's cumulative sum test
+_SLACK, _JUMP = 0.6, 12.0  # of Page's cumulative sum test
 _CREEP = 3.0  # deviations that a level may move in small steps before that is called drift
 _MISFIT_RATE, _CHANGED = 1 / 8, 0.6
 _SETTLED = 40  # contacts between alarms, and before the first

@@ -22,6 +22,9 @@ _LONE_NOISE = 0.8  # one look cannot tell noise from variation, so this much of 
 _CURVE_MEMORY = 2000.0  # contacts
 _RARELY = 8  # once settled, curves are refitted and the losing scale is learned at every so many contacts
 _SETTLED = 60
+# Contacts' worth of the shared variance in each class's own. Vessels vary alike; a table's classes may not.
+_BORROWED, _BORROWED_IF_LONE = 60, 4
+_HASTE = 3.0  # see learn_variance
 
 
 @inlined
@@ -144,7 +147,7 @@ def _learn_feature(state: Knowledge, j: int, label: int, trust: float, thorough:
             if h == scored:
                 state.scratch_look.value[j] = error
         if state.curves.seen[h] and (pass_.looks[h] or thorough or not state.classes.variation[h, label]):
-            borrowed = 60 - 56 * features.lone_share[0]
+            borrowed = _BORROWED + (_BORROWED_IF_LONE - _BORROWED) * features.lone_share[0]
             refresh(state.classes, state.curves, h, borrowed)
 
     positive, looks = pass_.looks[2 * j + LOG], pass_.looks[2 * j + LINEAR]
@@ -174,7 +177,7 @@ def _learn_channel(state: Knowledge, h: int, label: int, trust: float, thorough:
         square = tamed**2 * contacts / (contacts + 1)
         if pass_.looks[h] == 1 and state.features.lone_share[0] > 0.5:
             noise = _learn_lone_noise(state, h, square, adjust)
-        learn_variance(classes, h, label, square, noise, trust, 3.0 if adjust else 1.0)
+        learn_variance(classes, h, label, square, noise, trust, _HASTE if adjust else 1.0)
     if contacts >= YOUNG:
         own_gain = 1 / (contacts * classes.level.shape[1])
         step = shared_gain(state.drift, h, standard * trust, own_gain) * error * trust
@@ -199,7 +202,7 @@ def _learn_lone_noise(state: Knowledge, h: int, square: float, adjust: bool) -> 
     relative = pass_.noise[h] / curves.noise[h] if curves.noise[h] and adjust else 1.0
     if adjust and curves.noise[h] and not pass_.missing[0]:
         learn_noise_slopes(curves, h, pass_.standard[0], min(_LONE_NOISE * square / pass_.noise[h], 12.0))
-    haste = 3.0 if adjust else 1.0
+    haste = _HASTE if adjust else 1.0
     rate = max(haste / (state.classes.seen[h] + haste), 1 / MEMORY)
     curves.noise[h] += rate * (_LONE_NOISE * square / relative - curves.noise[h])
     return float(_LONE_NOISE * square)

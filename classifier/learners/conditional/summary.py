@@ -22,7 +22,7 @@ from .curves import (
 from .nodes import Nodes, distrust, is_stuck, learn_node
 from .terms import NOISE_TERMS, TERMS
 
-MOST_LOOKS = 32  # of one pass: more would add little, as they all share one vessel's quirks
+MOST_LOOKS = 48  # of one pass: more would add little, as they all share one vessel's quirks
 _TAIL = 7.0  # a look's weight falls once its squared error is this many times what was expected
 _GROSS, _GROSS_COUNTS_AS = 16.0, 2.0  # a gross error is a fault, and says little about the noise
 VALUE, RESIDUAL, NOISE, PRECISION, WEIGHT = range(5)
