@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from rig import DATA, keelwatch, result_of
 
-from keelwatch.classifier import archive
+from keelwatch.classifier import archive, load_model
 
 STREAM = ["simulate", "harbour", "--speed", "max", "--stream", "s", "--wait-for", "classifier", "--detections"]
 
@@ -118,6 +118,9 @@ def test_files_of_every_format_version_still_open_whole(rig, broker, version):
     expected = json.loads((folder / "expected.json").read_text())
     assert result_of("evaluate", folder / "recording.jsonl.gz")["detections"] == expected["detections"]
     assert result_of("scenarios", "check", folder / "scenario.toml")[0]["classes"] == 2
+    shutil.unpack_archive(folder / "models.tar.xz", "models", filter="data")
+    models = [load_model(path) for path in Path("models").iterdir()]
+    assert {model.predict_one({"x": 5, "y": 3, "z": 1}) for model in models if model.name != "majority"} == {"B"}
     classifier = classify(rig, "--state", folder / "state")
     result = json.loads(classifier.interrupt().stdout)
     assert {key: result[key] for key in expected} == expected
