@@ -141,6 +141,7 @@ class Classifier:
         if self._link.ticks != self._tick:
             self._tick = self._link.ticks
             self._report()
+            self._ticker.score(self._memory.engine, self.telemetry.rate)
 
     def _classify(self, blocks: list[Block]) -> list[Rejected]:
         arrived, refused = time.monotonic(), []
@@ -184,7 +185,6 @@ class Classifier:
         if learned != self._model_published:
             self._model_published = learned
             self._link.publish(topics.MODEL, encode(self.telemetry.model()), retain=True)
-        self._ticker.score(engine, self.telemetry.rate)
 
     def _finish(self) -> None:
         """Leave the last scores retained, and a snapshot that needs no journal."""

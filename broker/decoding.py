@@ -156,7 +156,8 @@ def _batch_fields(payload: bytes) -> dict[str, msgspec.Raw]:
     feature_names(fields)
     if "kind" not in fields:
         raise ValueError("a batch needs a `kind` column")
-    if (bytes(fields["kind"]).count(b",") + 1) * len(fields) > limits.BATCH_CELLS:
+    # A cell takes at least two bytes, so most batches need no count.
+    if len(payload) > 2 * limits.BATCH_CELLS and payload.count(b",") > limits.BATCH_CELLS:
         raise ValueError(f"a batch may have at most {limits.BATCH_CELLS:,} cells")
     return fields
 

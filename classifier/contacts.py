@@ -6,7 +6,7 @@ from itertools import count
 
 from .. import limits
 from ..broker.events import DETECTION, VOID, Block
-from .learners.contract import NO_PASS
+from .learners.contract import AFTER, CLASS, NO_PASS, START, STOP
 
 Key = tuple[str | None, str]  # stream, contact
 
@@ -41,9 +41,17 @@ class Contacts:
 
     def schedule(self, block: Block, rows: list[int]) -> Schedule:
         """Walk through a block in order. `rows` gives the held row of each detection in turn."""
+        names, labels = block.contact.tolist(), block.label.tolist()
+        if (
+            len(rows) == len(block)
+            and names[:1] == [None]
+            and set(names) == {None}
+            and self.classes.keys() >= set(labels)
+        ):
+            return self._examples(rows, labels)
         work, next_row = Schedule(), iter(rows).__next__
         met: dict[object, Contact] = {}  # spares most detections the making of a key
-        events = zip(count(), block.kind.tolist(), block.contact.tolist(), block.label.tolist(), strict=False)
+        events = zip(count(), block.kind.tolist(), names, labels, strict=False)
         for place, kind, name, label in events:
             if kind == DETECTION:
                 contact = met.get(name)
@@ -64,6 +72,14 @@ class Contacts:
                 self._label(work, place, (block.stream, str(name)), label)
         self.free_slots += work.free_slots
         return work
+
+    def _examples(self, rows: list[int], labels: list[str]) -> Schedule:
+        """The usual block of a table, without the walk: lone looks, each labelled with a known class."""
+        self.counts["labels"] += len(rows)
+        lessons, ends = [1] * (5 * len(rows)), list(range(1, len(rows) + 1))
+        lessons[AFTER::5], lessons[START::5], lessons[STOP::5] = ends, [0, *ends[:-1]], ends
+        lessons[CLASS::5] = map(self.classes.__getitem__, labels)
+        return Schedule([NO_PASS] * len(rows), rows, lessons, rows)
 
     def _make_room(self, work: Schedule) -> None:
         while self.held > limits.HELD_DETECTIONS or len(self.waiting) > limits.OPEN_CONTACTS:

@@ -56,6 +56,16 @@ def test_results_depend_neither_on_block_cuts_nor_on_a_snapshot(name, monkeypatc
     assert whole.scores()["expired"] > 0
 
 
+def test_a_table_gives_the_same_whole_or_in_pieces():
+    rng = np.random.default_rng(0)
+    block = Block.blank(600, ("x", "y"))
+    block.label[:], block.values[:] = rng.choice(["A", "B", "C"], 600), rng.normal(size=(600, 2))
+    block.label[333] = None
+    whole, cut = Engine(make_model("conditional")), Engine(make_model("conditional"))
+    assert said(whole, [block]) == said(cut, block.pieces(50))
+    np.testing.assert_equal(saved(cut), saved(whole))
+
+
 def test_a_verdict_never_depends_on_a_later_label():
     (block,) = simulate(load_scenario("harbour"), 2, 3000)
     altered = block.take(np.arange(len(block)))
