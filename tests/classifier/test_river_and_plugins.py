@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from river import datasets, evaluate, metrics, preprocessing, tree
 
-from keelwatch.classifier import load_model, make_model, save_model
-from keelwatch.classifier.archive import pack
+from keelwatch.classifier import archive, load_model, make_model, save_model
 from keelwatch.classifier.learners.contract import POOLED, Plan
 from keelwatch.classifier.learners.passes import Passes
 from keelwatch.errors import InputError, RunError
@@ -171,7 +170,8 @@ def test_a_plugin_cannot_be_saved(own, tmp_path):
 def test_loading_a_saved_file_never_runs_a_plugin(file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / file).write_text("open('ran', 'w').close()")
-    (tmp_path / "model").write_bytes(pack({"format": 1, "spec": f"{file}:Model"}))
+    with (tmp_path / "model").open("wb") as file:
+        archive.write(file, {"format": 1, "spec": f"{file}:Model"})
     with pytest.raises(InputError, match="names no Keelwatch model"):
         load_model("model")
     assert not (tmp_path / "ran").exists()
