@@ -13,7 +13,7 @@ from typing import Any
 from ..broker.broadcast import new_stream_id
 from ..broker.children import child
 from ..broker.files.text import refuse_to_overwrite
-from ..broker.local import LocalBroker, local_broker
+from ..broker.local import LocalBroker, claim_port, local_broker
 from ..broker.member import Network
 from ..broker.messages import parse
 from ..classifier.engine import Engine, StreamScore
@@ -42,6 +42,8 @@ class RunSettings:
 
 def run_everything(settings: RunSettings, classifying: ClassifierSettings, network: Network, json: bool) -> None:
     load_scenario(settings.scenario)
+    if settings.dashboard and settings.port and not claim_port(settings.port):
+        raise RunError(f"port {settings.port} is taken or not allowed; choose another with --port")
     if settings.record:
         refuse_to_overwrite(settings.record, settings.force)
     with contextlib.ExitStack() as stack:

@@ -97,9 +97,10 @@ def test_the_broker_command_serves_until_it_is_stopped(rig, environment):
     assert f"no broker answers at {url}" in line
 
 
-def test_a_taken_port_gives_one_line():
+@pytest.mark.parametrize("command", ["broker", "run"])
+def test_a_taken_port_gives_one_line(command):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        (line,) = keelwatch("broker", "--port", taken.getsockname()[1], code=1).stderr.splitlines()
+        (line,) = keelwatch(command, "--port", taken.getsockname()[1], code=1).stderr.splitlines()
     assert "is taken" in line
 
 
