@@ -33,7 +33,7 @@ class Columns:
             return block, []
         names = np.array(block.features, object)[self._strangers]
         brings = ~np.isnan(block.values[:, self._strangers]) & (block.kind == DETECTION)[:, None]
-        refused = []
+        refused, total = [], len(self.features) + brings.any(axis=0).sum()
         for row in np.flatnonzero(brings.any(axis=1)).tolist():
             new = np.flatnonzero(brings[row])
             if len(self.features) + len(new) > limits.FEATURES:
@@ -42,6 +42,8 @@ class Columns:
                 # Sorted, because a table, a message and a batch may list the same fields in any order.
                 self.features = self.features + sorted(names[new])
                 brings[:, new] = False
+                if len(self.features) == total:
+                    break
         self._match(block.features)
         if refused:
             block = replace(block, kind=block.kind.copy())
@@ -56,7 +58,10 @@ class Columns:
         return values.take(self._sources, axis=1)
 
     def nodes(self, block: Block, rows: Ints) -> Ints:
-        return np.fromiter(map(self.node_numbers.__getitem__, block.node[rows].tolist()), np.int64, len(rows))
+        names = block.node[rows].tolist()
+        if not any(names):
+            return np.full(len(rows), NO_NODE)
+        return np.fromiter(map(self.node_numbers.__getitem__, names), np.int64, len(rows))
 
     def _match(self, theirs: tuple[str, ...]) -> None:
         if self._layout != (theirs, len(self.features)):

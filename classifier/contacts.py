@@ -3,12 +3,16 @@
 from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
+
+import numpy as np
 
 from .. import limits
-from ..broker.events import DETECTION, VOID, Block
-from .learners.contract import AFTER, CLASS, NO_PASS, START, STOP
+from ..broker.events import DETECTION, VOID, Block, Ints
+from .learners.contract import NO_PASS
 
 Key = tuple[str | None, str]  # stream, contact
+SCORED = 4
 
 
 @dataclass(slots=True)
@@ -17,16 +21,32 @@ class Contact:
     looks: list[int]  # its rows in Held
 
 
-@dataclass(slots=True)
-class Schedule:
+class Schedule(NamedTuple):
     """A block's work. Rows and slots that it frees stay untouched until the work is done."""
 
-    passes: list[int] = field(default_factory=list)  # per detection
-    taught: list[int] = field(default_factory=list)  # held rows, lesson after lesson
-    lessons: list[int] = field(default_factory=list)  # per lesson: after, start, stop, class, scored
+    rows: Ints  # per detection, its held row
+    passes: Ints  # and the slot of its pass
+    taught: Ints  # held rows, lesson after lesson
+    lessons: Ints  # the columns of a Plan's lessons, then SCORED
+    free_rows: list[int]
+    free_slots: list[int]
+    refused: list[tuple[int, str]]  # row of the block, reason
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A Schedule in lists, which grow faster than arrays."""
+
+    passes: list[int] = field(default_factory=list)
+    taught: list[int] = field(default_factory=list)
+    lessons: list[int] = field(default_factory=list)
     free_rows: list[int] = field(default_factory=list)
     free_slots: list[int] = field(default_factory=list)
-    refused: list[tuple[int, str]] = field(default_factory=list)  # row of the block, reason
+    refused: list[tuple[int, str]] = field(default_factory=list)
+
+    def finish(self, rows: list[int]) -> Schedule:
+        arrays = _ints(rows), _ints(self.passes), _ints(self.taught), _ints(self.lessons).reshape(-1, SCORED + 1)
+        return Schedule(*arrays, self.free_rows, self.free_slots, self.refused)
 
 
 class Contacts:
@@ -49,7 +69,7 @@ class Contacts:
             and self.classes.keys() >= set(labels)
         ):
             return self._examples(rows, labels)
-        work, next_row = Schedule(), iter(rows).__next__
+        work, next_row = _Draft(), iter(rows).__next__
         met: dict[object, Contact] = {}  # spares most detections the making of a key
         events = zip(count(), block.kind.tolist(), names, labels, strict=False)
         for place, kind, name, label in events:
@@ -71,17 +91,17 @@ class Contacts:
             if label is not None and kind != VOID:
                 self._label(work, place, (block.stream, str(name)), label)
         self.free_slots += work.free_slots
-        return work
+        return work.finish(rows)
 
     def _examples(self, rows: list[int], labels: list[str]) -> Schedule:
         """The usual block of a table, without the walk: lone looks, each labelled with a known class."""
         self.counts["labels"] += len(rows)
-        lessons, ends = [1] * (5 * len(rows)), list(range(1, len(rows) + 1))
-        lessons[AFTER::5], lessons[START::5], lessons[STOP::5] = ends, [0, *ends[:-1]], ends
-        lessons[CLASS::5] = map(self.classes.__getitem__, labels)
-        return Schedule([NO_PASS] * len(rows), rows, lessons, rows)
+        held, steps = _ints(rows), np.arange(len(rows))
+        classes = np.fromiter(map(self.classes.__getitem__, labels), np.int64, len(rows))
+        lessons = np.column_stack([steps + 1, steps, steps + 1, classes, np.ones_like(steps)])
+        return Schedule(held, np.full(len(rows), NO_PASS), held, lessons, rows, [], [])
 
-    def _make_room(self, work: Schedule) -> None:
+    def _make_room(self, work: _Draft) -> None:
         while self.held > limits.HELD_DETECTIONS or len(self.waiting) > limits.OPEN_CONTACTS:
             self._close(work, self.waiting.popitem(last=False)[1])
             self.counts["expired"] += 1
@@ -96,20 +116,20 @@ class Contacts:
         contact = self.waiting[key] = Contact(self.free_slots.pop(), [])
         return contact
 
-    def _close(self, work: Schedule, contact: Contact) -> None:
+    def _close(self, work: _Draft, contact: Contact) -> None:
         self.held -= len(contact.looks)
         work.free_rows += contact.looks
         work.free_slots.append(contact.slot)
         contact.slot = NO_PASS
 
-    def _lone_look(self, work: Schedule, place: int, row: int, label: str | None, scored: bool) -> None:
+    def _lone_look(self, work: _Draft, place: int, row: int, label: str | None, scored: bool) -> None:
         work.passes.append(NO_PASS)
         work.free_rows.append(row)
         if label is not None:
             self.counts["labels"] += scored
             self._teach(work, place, [row], label, scored)
 
-    def _label(self, work: Schedule, place: int, key: Key, label: str) -> None:
+    def _label(self, work: _Draft, place: int, key: Key, label: str) -> None:
         self.counts["labels"] += 1
         if key in self.labelled:
             self.counts["repeated" if self.labelled[key] == label else "conflicts"] += 1
@@ -124,7 +144,7 @@ class Contacts:
             self._teach(work, place, contact.looks, label, scored=True)
             self._close(work, contact)
 
-    def _teach(self, work: Schedule, place: int, looks: list[int], label: str, scored: bool) -> None:
+    def _teach(self, work: _Draft, place: int, looks: list[int], label: str, scored: bool) -> None:
         if label not in self.classes:
             if len(self.classes) >= limits.CLASSES:
                 work.refused.append((place, f"class {label!r} is past the limit of {limits.CLASSES} classes"))
@@ -133,3 +153,7 @@ class Contacts:
         start = len(work.taught)
         work.taught += looks
         work.lessons += (len(work.passes), start, len(work.taught), self.classes[label], scored)
+
+
+def _ints(values: list[int]) -> Ints:
+    return np.fromiter(values, np.int64, len(values))  # a third quicker than np.array

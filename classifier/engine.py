@@ -10,7 +10,7 @@ import numpy as np
 from .. import limits
 from ..broker.events import DETECTION, UNKNOWN, Block, Floats, Ints, Names, Verdicts
 from .columns import Columns
-from .contacts import Contacts, Schedule
+from .contacts import SCORED, Contacts, Schedule
 from .held import Held
 from .learners.contract import ALONE, CLASS, NO_PASS, POOLED, START, STOP, Answers, Plan
 from .learners.passes import Passes
@@ -19,7 +19,6 @@ from .scores import Tally
 
 MOST_ROWS = 8192
 _RECENT_DETECTIONS, _RECENT_CONTACTS = 2000, 100
-_SCORED = 4  # the column that a Schedule adds to a Plan's lessons
 
 
 class Model(Protocol):
@@ -101,37 +100,35 @@ class Engine:
         """Apply a block. Blocks of at most MOST_ROWS keep the working memory small."""
         block, refused = self.columns.admit(block)
         asked = (block.kind == DETECTION).nonzero()[0]
-        lent, labels_before = self.held.lend(len(asked)), self.contacts.counts["labels"]
-        work = self.contacts.schedule(block, lent)
-        rows, taught = _ints(lent), _ints(work.taught)
-        lessons = _ints(work.lessons).reshape(-1, 5)
+        labels_before = self.contacts.counts["labels"]
+        work = self.contacts.schedule(block, self.held.lend(len(asked)))
+        plan = self._plan(block, asked, work)
+        answers = self._answer(plan, work)
 
-        plan = self._plan(block, asked, rows, work, taught, lessons)
-        answers = self._answer(plan, rows, work)
         score = self._stream_score(block.stream)
         score.verdicts += len(asked)
         score.labels += self.contacts.counts["labels"] - labels_before
         self.detections += len(asked)
         graded = None
-        if len(lessons):
+        if len(work.lessons):
             self.profiles.add(plan, len(self.contacts.classes))
-            graded = self._grade(plan.x[len(asked) :], taught, lessons, score)
+            graded = self._grade(plan.x[len(asked) :], work.taught, work.lessons, score)
         self.held.free += work.free_rows
         self.contacts.counts["refused"] += len(refused) + len(work.refused)
         return Outcome(self._verdicts(block, asked, answers), refused + work.refused, graded)
 
-    def _plan(self, block: Block, asked: Ints, rows: Ints, work: Schedule, taught: Ints, lessons: Ints) -> Plan:
+    def _plan(self, block: Block, asked: Ints, work: Schedule) -> Plan:
         x, nodes = self.columns.values(block, asked), self.columns.nodes(block, asked)
-        self.held.put("x", rows, x, blank=np.nan)
-        self.held.put("node", rows, nodes)
-        steps = lessons[:, :_SCORED].copy()
-        if len(lessons):
-            x = np.concatenate([x, self.held.get("x", taught)])
-            nodes = np.concatenate([nodes, self.held.get("node", taught)])
+        self.held.put("x", work.rows, x, blank=np.nan)
+        self.held.put("node", work.rows, nodes)
+        steps = work.lessons[:, :SCORED].copy()
+        if len(steps):
+            x = np.concatenate([x, self.held.get("x", work.taught)])
+            nodes = np.concatenate([nodes, self.held.get("node", work.taught)])
             steps[:, START : STOP + 1] += len(asked)
-        return Plan(x, nodes, _ints(work.passes), steps)
+        return Plan(x, nodes, work.passes, steps)
 
-    def _answer(self, plan: Plan, rows: Ints, work: Schedule) -> Answers:
+    def _answer(self, plan: Plan, work: Schedule) -> Answers:
         self.passes.reserve(self.contacts.slots)
         answers = self.model.run(plan, self.columns.features, self.labels, self.passes)
         if work.free_slots:
@@ -140,14 +137,14 @@ class Engine:
             np.copyto(answers.pooled, answers.alone, where=lone[:, None])
             for both in (answers.choice, answers.confidence):
                 np.copyto(both[:, POOLED], both[:, ALONE], where=lone)
-        self.held.put("choice", rows, answers.choice)
-        self.held.put("confidence", rows, answers.confidence)
-        self.held.put("alone", rows, answers.alone.astype(np.float32))
-        self.held.put("pooled", rows, answers.pooled.astype(np.float32))
+        self.held.put("choice", work.rows, answers.choice)
+        self.held.put("confidence", work.rows, answers.confidence)
+        self.held.put("alone", work.rows, answers.alone.astype(np.float32))
+        self.held.put("pooled", work.rows, answers.pooled.astype(np.float32))
         return answers
 
     def _grade(self, x: Floats, taught: Ints, lessons: Ints, score: StreamScore) -> Graded:
-        looks, scored = lessons[:, STOP] - lessons[:, START], lessons[:, _SCORED] == 1
+        looks, scored = lessons[:, STOP] - lessons[:, START], lessons[:, SCORED] == 1
         if not scored.all():
             kept = np.repeat(scored, looks)
             x, taught, lessons, looks = x[kept], taught[kept], lessons[scored], looks[scored]
@@ -202,7 +199,3 @@ class Engine:
             "by_detection": by_detection,
             "by_contact": by_contact,
         }
-
-
-def _ints(values: list[int]) -> Ints:
-    return np.fromiter(values, np.int64, len(values))  # a third quicker than np.array

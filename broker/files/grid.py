@@ -18,7 +18,7 @@ _TOTALS = ("total", "totals", "total:", "grand_total", "sum", "average", "mean")
 
 class Chunk(NamedTuple):
     lines: list[int]
-    columns: list[tuple[str, ...]]
+    columns: list[list[str]]
 
 
 class Grid:
@@ -51,7 +51,7 @@ class Grid:
         last = headings[-1]
         spellings = {self.header[-1], self.header[-1].upper(), self.header[-1].title(), last}
         while taken := list(islice(self._rows, _CELLS_AT_ONCE // width + 1)):
-            lines, rows = [], []
+            lines, cells = [], []
             for line, row in taken:
                 if len(row) != width:
                     if row[0].startswith("#") and len(row) < width:
@@ -59,9 +59,9 @@ class Grid:
                     row = self._fitted(line, row, width)
                 if row[-1] not in spellings or list(map(plain, row)) != headings:
                     lines.append(line)
-                    rows.append(row)
-            if rows:
-                chunk = Chunk(lines, list(zip(*rows, strict=True)))
+                    cells += row
+            if cells:
+                chunk = Chunk(lines, [cells[place::width] for place in range(width)])
                 self._refuse_totals(chunk)
                 yield chunk
 
@@ -80,7 +80,7 @@ class Grid:
     def _filled_rows(self) -> Iterator[tuple[int, list[str]]]:
         try:
             for row in self._reader:
-                if not all(map(is_missing, row)):
+                if row and (row[0][-1:].isdigit() or not all(map(is_missing, row))):  # the first test is quicker
                     yield self._reader.line_num, row
         except csv.Error as error:
             raise InputError(f"{self._path}, line {self._reader.line_num}: {error}") from None

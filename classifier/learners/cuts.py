@@ -28,9 +28,9 @@ def best_cut(moments: Moments, w: int, sides: Floats) -> tuple[float, float]:
     """The highest gain among evenly spaced cuts of one feature, and its cut."""
     low, high = math.inf, -math.inf
     for c in range(sides.shape[1]):
-        if moments.seen[c, w] > 0:
-            reach = 1.5 * math.sqrt(variance(moments, c, w))
-            low, high = min(low, moments.mean[c, w] - reach), max(high, moments.mean[c, w] + reach)
+        if moments.seen[w, c] > 0:
+            reach = 1.5 * math.sqrt(variance(moments, w, c))
+            low, high = min(low, moments.mean[w, c] - reach), max(high, moments.mean[w, c] + reach)
     best, threshold = 0.0, 0.0
     for step in range(_CUTS if low < high else 0):
         cut = low + (high - low) * (step + 1) / (_CUTS + 1)
@@ -45,9 +45,9 @@ def best_cut(moments: Moments, w: int, sides: Floats) -> tuple[float, float]:
 def divide(moments: Moments, w: int, cut: float, sides: Floats) -> None:
     """How much of each class its Gaussian puts on each side of a cut."""
     for c in range(sides.shape[1]):
-        distance = cut - moments.mean[c, w]
+        distance = cut - moments.mean[w, c]
         # An algebraic sigmoid in place of the error function: within 0.01 of it, and several times faster.
-        z = distance / (math.sqrt(variance(moments, c, w)) + 1e-9 * abs(distance) + 1e-300)
+        z = distance / (math.sqrt(variance(moments, w, c)) + 1e-9 * abs(distance) + 1e-300)
         z *= 0.8 + 0.17 * z * z
-        sides[0, c] = moments.seen[c, w] * (0.5 + 0.5 * z / math.sqrt(1 + z * z))
-        sides[1, c] = moments.seen[c, w] - sides[0, c]
+        sides[0, c] = moments.seen[w, c] * (0.5 + 0.5 * z / math.sqrt(1 + z * z))
+        sides[1, c] = moments.seen[w, c] - sides[0, c]

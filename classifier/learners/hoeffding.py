@@ -11,6 +11,7 @@ import numpy as np
 
 from ...broker.events import Floats, Ints
 from ..compiled import inlined, outlined
+from ..lanes import LANES, lanes, logarithm, padded, put, root, same
 from .arithmetic import fill, likeliest, normalise
 from .chance import Dice, below, new_dice
 from .cuts import best_cut, divide
@@ -24,7 +25,7 @@ _FARTHEST = 25.0  # the most squared deviations that count, so that an outlier d
 _PRIOR = 0.2  # of a feature's overall variance, which steadies a class that has few values
 _INHERITED = 0.1  # of a parent's class counts; they are estimates, which a child's own should soon outweigh
 _CLEAR_LEAD = 2.5  # contacts; past it, naive Bayes and the counts are compared less often
-_USUAL_CLASSES = 8  # room from the start, so that the first classes do not each copy every leaf
+_FACTORS = 16  # so many precisions can be multiplied without overflow, which spares their logarithms
 _LEAF = -1
 
 # A node is a leaf if its FEATURE is _LEAF, and then its LINK is its leaf's number. Otherwise LINK is its left
@@ -32,7 +33,7 @@ _LEAF = -1
 FEATURE, LINK, DETOUR = range(3)
 # A leaf's weight of rows: in all, at its last try at a split, and by which naive Bayes beats its majority.
 WEIGHT, TRIED, BAYES_LEAD = range(3)
-SEEN, MEAN, SQUARES, SHARPNESS = range(4)  # the last is the feature's overall deviation over the class's
+SEEN, MEAN, SQUARES, PRECISION = range(4)  # the last is the feature's overall variance over the class's
 
 
 class Growth(NamedTuple):
@@ -54,7 +55,7 @@ class Grove(NamedTuple):
     progress: Floats
     watches: Ints  # how many features a leaf watches
     watching: Ints  # and which
-    gaussians: Floats  # by statistic, class and watched feature; leaves past its end only count classes
+    gaussians: Floats  # by statistic, watched feature and class; leaves past its end only count classes
     scaler: Scaler
     logged: Floats  # whether each feature's Gaussians are of its logarithm
     dice: Dice
@@ -64,7 +65,8 @@ class Grove(NamedTuple):
 
     @classmethod
     def blank(cls, trees: int, leaves: int, classes: int, features: int, growth: Growth, seed: int) -> "Grove":
-        room, watched = roomy(max(classes, _USUAL_CLASSES)), roomy(growth.watched)
+        sides, watched = padded(2, max(classes, 1)), roomy(growth.watched)
+        room = roomy(sides.shape[1] // LANES) * LANES
         fitting = max(_GAUSSIAN_BYTES // max(trees * 4 * room * watched * 8, 1), 2)
         nodes = np.zeros((trees, 2 * leaves, 3), np.int64)
         nodes[:, 0, FEATURE] = _LEAF
@@ -77,12 +79,12 @@ class Grove(NamedTuple):
             progress=np.zeros((trees, leaves, 3)),
             watches=np.zeros((trees, leaves), np.int64),
             watching=np.zeros((trees, leaves, watched), np.int64),
-            gaussians=np.zeros((trees, min(leaves, fitting), 4, room, watched)),
+            gaussians=padded(trees, min(leaves, fitting), 4, watched, room),
             scaler=new_scaler(features),
             logged=np.zeros(features),
             dice=new_dice(seed),
             scratch_row=np.zeros(features),
-            scratch_sides=np.zeros((2, classes)),
+            scratch_sides=sides,
             scratch_votes=np.zeros(classes),
         )
 
@@ -128,21 +130,26 @@ def _moments(grove: Grove, tree: int, leaf: int) -> Moments:
 @inlined
 def _naive_bayes(grove: Grove, tree: int, leaf: int, out: Floats) -> None:
     """Numbers in proportion to each class's probability."""
-    gaussians, products = grove.gaussians[tree, leaf], grove.scratch_sides[0]
-    watched, highest = grove.watching[tree, leaf, : grove.watches[tree, leaf]], -math.inf
-    for c in range(len(out)):
-        distance, product = 0.0, grove.counts[tree, leaf, c] + 0.01
+    gaussians, watched = grove.gaussians[tree, leaf], grove.watching[tree, leaf, : grove.watches[tree, leaf]]
+    distances, heights = grove.scratch_sides[0], grove.scratch_sides[1]
+    for c in range(0, len(out), LANES):
+        distance, product = same(0.0), same(1.0)
         for w in range(len(watched)):
-            feature = np.uint64(watched[w])  # an unsigned index is not checked for wrapping round
-            step = (grove.scratch_row[feature] - gaussians[MEAN, c, w]) * grove.scaler[FACTOR, feature]
-            if not math.isnan(step):
-                distance += min((step * gaussians[SHARPNESS, c, w]) ** 2, _FARTHEST)
-                product *= max(gaussians[SHARPNESS, c, w], _UNSEEN)
-            if not 1e-100 < product < 1e100:  # products spare a logarithm per feature
-                distance, product = distance - 2 * math.log(product), 1.0
-        out[c], products[c], highest = -distance / 2, product, max(highest, -distance / 2)
+            value, factor = grove.scratch_row[watched[w]], grove.scaler[FACTOR, watched[w]]
+            if not math.isnan(value):
+                precision = lanes(gaussians[PRECISION, w], c)
+                step = (value - lanes(gaussians[MEAN, w], c)) * factor
+                distance += min(step * step * precision, _FARTHEST)
+                product *= max(precision, _UNSEEN**2)
+            if w % _FACTORS == _FACTORS - 1:
+                distance, product = distance - logarithm(product), same(1.0)
+        put(distances, c, distance)
+        put(heights, c, root(product) * (lanes(grove.counts[tree, leaf], c) + 0.01))
+    nearest = distances[0]
     for c in range(len(out)):
-        out[c] = math.exp(out[c] - highest) * products[c]
+        nearest = min(nearest, distances[c])
+    for c in range(len(out)):
+        out[c] = math.exp((nearest - distances[c]) / 2) * heights[c]
 
 
 # Learning
@@ -174,7 +181,7 @@ def _follow_scaler(grove: Grove) -> None:
 def _forget(grove: Grove, tree: int, leaf: int, w: int) -> None:
     for statistic in range(4):
         for c in range(len(grove.scratch_votes)):
-            grove.gaussians[tree, leaf, statistic, c, w] = 0.0
+            grove.gaussians[tree, leaf, statistic, w, c] = 0.0
 
 
 @inlined
@@ -233,13 +240,13 @@ def grow(grove: Grove, tree: int, row: Floats, label: int, weight: float, first:
 @inlined
 def _fit_gaussians(grove: Grove, tree: int, leaf: int, label: int, weight: float) -> None:
     moments, watched = _moments(grove, tree, leaf), grove.watching[tree, leaf, : grove.watches[tree, leaf]]
-    sharpness = grove.gaussians[tree, leaf, SHARPNESS, label]
+    precision = grove.gaussians[tree, leaf, PRECISION]
     for w in range(len(watched)):
         value, factor = grove.scratch_row[watched[w]], grove.scaler[FACTOR, watched[w]]
         if not math.isnan(value):
-            observe_value(moments, label, w, value, weight)
-            squares = moments.squares[label, w] * factor**2 + _PRIOR * grove.growth.unit
-            sharpness[w] = math.sqrt(moments.seen[label, w] / squares)
+            observe_value(moments, w, label, value, weight)
+            squares = moments.squares[w, label] * factor**2 + _PRIOR * grove.growth.unit
+            precision[w, label] = moments.seen[w, label] / squares
 
 
 # Splitting
@@ -256,7 +263,7 @@ def _try_split(grove: Grove, tree: int, node: int) -> None:
         if gain > best:
             best, best_w, threshold = gain, w, cut
     # Hoeffding's bound on the error of a mean gain. A Gini gain is at most `span`.
-    span = 1 - 1 / sides.shape[1]
+    span = 1 - 1 / len(grove.scratch_votes)
     bound = math.sqrt(math.log(1 / grove.growth.delta) / (2 * grove.progress[tree, leaf, WEIGHT]))
     if best > 1e-4 and (best - runner_up > bound * span or bound < grove.growth.tie):
         divide(moments, best_w, threshold, sides)
@@ -292,6 +299,6 @@ def _bequeath(grove: Grove, tree: int, parent: int, child: int, weights: Floats)
     for w in range(grove.growth.watched):
         grove.watching[tree, child, w] = grove.watching[tree, parent, w]
         for c in range(len(weights)):
-            share = min(weights[c], most) / max(old[SEEN, c, w], most)
-            new[SEEN, c, w], new[SQUARES, c, w] = old[SEEN, c, w] * share, old[SQUARES, c, w] * share
-            new[MEAN, c, w], new[SHARPNESS, c, w] = old[MEAN, c, w], old[SHARPNESS, c, w]
+            share = min(weights[c], most) / max(old[SEEN, w, c], most)
+            new[SEEN, w, c], new[SQUARES, w, c] = old[SEEN, w, c] * share, old[SQUARES, w, c] * share
+            new[MEAN, w, c], new[PRECISION, w, c] = old[MEAN, w, c], old[PRECISION, w, c]

@@ -48,9 +48,10 @@ class Conditional(Learner):
         look, classes, fit = self.state.scratch_look, self.state.classes, self.state.scratch_fit
         used = np.flatnonzero(look.standing == SOUND)
         names, h = [self.features[j] for j in used], look.channel[used]
-        readings, gaps = self._row[0, used, None], classes.level[h] - look.value[used, None]
+        cells = np.ix_(h, range(len(self.labels)))
+        readings, gaps = self._row[0, used, None], classes.level[cells] - look.value[used, None]
         expected = np.where(h[:, None] % 2 == LOG, readings * np.exp(np.minimum(gaps, 99)), readings + gaps)
-        variances = classes.variation[h] + classes.noise_share[h] * look.noise[used, None]
+        variances = classes.variation[cells] + classes.noise_share[cells] * look.noise[used, None]
         evidence = -(gaps**2 / variances + np.log(2 * math.pi * variances)) / 2
         return {
             label: {

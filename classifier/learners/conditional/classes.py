@@ -7,6 +7,7 @@ import numpy as np
 
 from ....broker.events import Floats
 from ...compiled import inlined
+from ...lanes import padded
 from .curves import Curves, effect, learn_difference
 from .terms import TERMS
 
@@ -27,7 +28,7 @@ class Classes(NamedTuple):
     variance: Floats  # per channel: the same over all classes, its count, and how much of it is noise
     seen: Floats
     noise: Floats
-    # Derived, for scoring:
+    # Derived, for scoring, and padded to whole lanes:
     level: Floats
     variation: Floats  # between vessels
     noise_share: Floats  # below 1 for a class that is steadier than the shared noise would allow
@@ -36,8 +37,10 @@ class Classes(NamedTuple):
     @classmethod
     def zeros(cls, channels: int, classes: int, terms: int) -> "Classes":
         each = (classes,)
-        shapes = [each, each, each, (classes, terms), each, each, (), (), (), each, each, each, ()]
-        return cls(*(np.zeros((channels, *shape)) for shape in shapes))
+        learned = (
+            np.zeros((channels, *shape)) for shape in (each, each, each, (classes, terms), each, each, (), (), ())
+        )
+        return cls._make([*learned, *(padded(channels, classes) for _ in range(3)), np.zeros(channels)])
 
 
 @inlined
@@ -78,7 +81,7 @@ def refresh(classes: Classes, curves: Curves, h: int, borrowed: float) -> None:
     shared = classes.variance[h] + guess
     least, noise = _LEAST_SHARE * curves.spread[h], classes.noise[h]
     classes.usual_variation[h] = max(shared - noise, 0.1 * shared, least)
-    for c in range(classes.level.shape[1]):
+    for c in range(classes.value.shape[1]):
         if not classes.contacts[h, c]:
             # A class that has never shown this channel may show anything.
             classes.level[h, c], classes.variation[h, c] = curves.centre[h], curves.spread[h] + shared

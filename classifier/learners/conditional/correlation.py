@@ -7,6 +7,7 @@ import numpy as np
 
 from ....broker.events import Floats
 from ...compiled import inlined
+from ...lanes import padded
 
 # Features are correlated only within groups of this many, which keeps the cost linear in their number.
 GROUP = 24
@@ -23,7 +24,7 @@ class Correlation(NamedTuple):
 
     @classmethod
     def zeros(cls, features: int) -> "Correlation":
-        return cls(np.zeros((features, GROUP)), np.zeros((features, GROUP)), np.zeros(1))
+        return cls(np.zeros((features, GROUP)), padded(features, GROUP), np.zeros(1))
 
 
 @inlined
@@ -44,6 +45,6 @@ def refresh_matrix(state: Correlation) -> None:
     belief = _MOST * count / (count + min(len(state.matrix), GROUP) + 5)
     for j in range(len(state.matrix)):
         first, own = j - j % GROUP, j % GROUP
-        state.matrix[j, own] = 1 / math.sqrt(state.products[j, own] + 1e-12)
         for k in range(own):
-            state.matrix[j, k] = belief * state.products[j, k] * state.matrix[j, own] * state.matrix[first + k, k]
+            variances = (state.products[j, own] + 1e-12) * (state.products[first + k, k] + 1e-12)
+            state.matrix[j, k] = belief * state.products[j, k] / math.sqrt(variances)

@@ -12,7 +12,8 @@ import numpy as np
 
 from ....broker.events import Floats
 from ...compiled import inlined
-from ..arithmetic import clip
+from ...lanes import LANES, lanes, padded, put, same, total
+from ..arithmetic import clip, eliminate
 from .terms import INVOLVES, MAIN_TERMS, NOISE_TERMS, TERMS
 
 LOG, LINEAR = range(2)
@@ -34,8 +35,9 @@ class Curves(NamedTuple):
 
     @classmethod
     def zeros(cls, channels: int, terms: int) -> "Curves":
-        shapes = [(), (), (), (terms,), (terms + 1, terms), (), (NOISE_TERMS,), ()]
-        return cls._make([*(np.zeros((channels, *shape)) for shape in shapes), np.zeros((TERMS, TERMS))])
+        seen, centre, spread, noise, noise_seen = np.zeros((5, channels))
+        slopes, gram, factor = padded(channels, terms), padded(channels, terms + 1, terms), padded(TERMS + 1, TERMS)
+        return cls(seen, centre, spread, slopes, gram, noise, np.zeros((channels, NOISE_TERMS)), noise_seen, factor)
 
 
 @inlined
@@ -48,11 +50,11 @@ def on_scale(value: float, channel: int) -> float:
 
 @inlined
 def effect(curves: Curves, h: int, terms: Floats) -> float:
-    total = 0.0
+    products = same(0.0)
     if curves.slopes.shape[1]:
-        for t in range(TERMS):
-            total += curves.slopes[h, t] * terms[t]
-    return total
+        for t in range(0, TERMS, LANES):
+            products += lanes(curves.slopes[h], t) * lanes(terms, t)
+    return float(total(products))
 
 
 @inlined
@@ -87,10 +89,11 @@ def learn_spread(curves: Curves, h: int, value: float) -> None:
 def learn_difference(curves: Curves, h: int, terms: Floats, value: float, weight: float) -> None:
     """Learn that this difference in the terms went with this difference in the value."""
     gram = curves.gram[h]
-    for a in range(TERMS + 1):
-        weighted = weight * (terms[a] if a < TERMS else value)
-        for b in range(TERMS):
-            gram[a, b] += weighted * terms[b]
+    for b in range(0, TERMS, LANES):
+        weighted = weight * lanes(terms, b)
+        for a in range(b + LANES):  # it is symmetric, and `refit` reads only the upper half
+            put(gram[a], b, lanes(gram[a], b) + terms[a] * weighted)
+        put(gram[TERMS], b, lanes(gram[TERMS], b) + value * weighted)
 
 
 @inlined
@@ -104,27 +107,23 @@ def learn_noise_slopes(curves: Curves, h: int, standard: Floats, ratio: float) -
 
 @inlined
 def refit(curves: Curves, h: int, spreads: Floats, keep: float) -> None:
-    """Solve for the slopes by Cholesky's method, then let the evidence fade to `keep` of its weight."""
+    """Solve for the slopes by Gaussian elimination, then let the evidence fade to `keep` of its weight."""
     gram, slopes, factor = curves.gram[h], curves.slopes[h], curves.scratch_factor
+    pivots = factor[TERMS]
     for a in range(TERMS):
         # A term that has proved large is allowed to be, and the rest stay near zero.
         prior = (_MAIN_PRIOR if a < MAIN_TERMS else _MINOR_PRIOR) * curves.spread[h] / spreads[a] ** 2
         ridge = 1 / (prior + slopes[a] ** 2 / 5) + 1e-9 * gram[a, a]
-        for b in range(a + 1):
-            rest = gram[a, b]
-            for k in range(b):
-                rest -= factor[a, k] * factor[b, k]
-            factor[a, b] = rest * factor[b, b] if b < a else 1 / math.sqrt(max(rest, 0.0) + ridge)
-    for a in range(TERMS):
-        rest = gram[TERMS, a]
-        for k in range(a):
-            rest -= factor[a, k] * slopes[k]
-        slopes[a] = rest * factor[a, a]
+        for k in range(a - a % LANES, TERMS, LANES):
+            put(factor[a], k, eliminate(lanes(gram[a], k), factor, pivots, a, a, k))
+        pivots[a], slopes[a] = 1 / (max(factor[a, a], 0.0) + ridge), gram[TERMS, a]
+        for b in range(a):
+            slopes[a] -= factor[b, a] * pivots[b] * slopes[b]
     for a in range(TERMS - 1, -1, -1):
         rest = slopes[a]
-        for k in range(a + 1, TERMS):
-            rest -= factor[k, a] * slopes[k]
-        slopes[a] = rest * factor[a, a]
+        for b in range(a + 1, TERMS):
+            rest -= factor[a, b] * slopes[b]
+        slopes[a] = rest * pivots[a]
     for a in range(TERMS + 1):
-        for b in range(TERMS):
-            gram[a, b] *= keep
+        for k in range(0, TERMS, LANES):
+            put(gram[a], k, keep * lanes(gram[a], k))

@@ -11,7 +11,9 @@ import numpy as np
 
 from ....broker.events import Floats, Ints
 from ...compiled import inlined
-from .classes import Classes, deviation
+from ...lanes import LANES, Lanes, lanes, padded, put, root, same, total
+from ..arithmetic import eliminate
+from .classes import Classes
 from .correlation import GROUP, Correlation
 
 ABSENT, SOUND, SUSPECT = range(3)
@@ -36,26 +38,32 @@ class Fit(NamedTuple):
 
     distance: Floats
     log_likelihood: Floats
-    volume: Floats
-    used: Ints
-    shares: Floats
-    factor: Floats
-    errors: Floats
+    used: Ints  # the sound features of the group in hand, last first
+    shares: Floats  # by place in the group
+    factor: Floats  # by feature used, then by place in the group
+    pivots: Floats
+    errors: Floats  # by feature used, then by class in hand
+    sums: Floats
 
     @classmethod
     def zeros(cls, classes: int) -> "Fit":
-        working = np.zeros((2, GROUP)), np.zeros((GROUP, GROUP)), np.zeros((GROUP, classes))
-        return cls(np.zeros(classes), np.zeros(classes), np.zeros(classes), np.zeros(GROUP, np.int64), *working)
+        working = padded(2, GROUP), padded(GROUP, GROUP), np.zeros(GROUP), padded(GROUP, LANES), padded(2, LANES)
+        return cls(np.zeros(classes), np.zeros(classes), np.zeros(GROUP, np.int64), *working)
 
 
 @inlined
 def standing(classes: Classes, h: int, value: float, noise: float) -> int:
     """A value that no class comes near is suspect."""
-    plausible = False
-    for c in range(classes.level.shape[1]):
-        variance = classes.variation[h, c] + classes.noise_share[h, c] * noise
-        plausible |= (value - classes.level[h, c]) ** 2 < _IMPLAUSIBLE * variance
-    return SOUND if plausible else SUSPECT
+    leeway = same(0.0)
+    for c in range(0, classes.level.shape[1], LANES):
+        gap = value - lanes(classes.level[h], c)
+        leeway += max(_IMPLAUSIBLE * _variances(classes, h, c, noise) - gap * gap, 0.0)
+    return SOUND if total(leeway) > 0 else SUSPECT
+
+
+@inlined
+def _variances(classes: Classes, h: int, c: int, noise: float) -> Lanes:
+    return lanes(classes.variation[h], c) + lanes(classes.noise_share[h], c) * noise
 
 
 @inlined
@@ -73,49 +81,62 @@ def settle_suspects(evidence: Evidence) -> None:
 @inlined
 def weigh(evidence: Evidence, classes: Classes, of_vessels: Correlation, of_noise: Correlation, fit: Fit) -> int:
     """Fill in `fit`, and return how many features were used. Classes share correlations but not variances."""
-    count = len(fit.distance)
-    for c in range(count):
-        fit.distance[c], fit.log_likelihood[c], fit.volume[c] = 0.0, 0.0, 1.0
+    for c in range(len(fit.distance)):
+        fit.distance[c] = fit.log_likelihood[c] = 0.0
     used = 0
     for first in range(0, len(evidence.value), GROUP):
-        size = 0
-        for j in range(first, min(first + GROUP, len(evidence.value))):
-            if evidence.standing[j] == SOUND:
-                _add_feature(evidence, j, size, classes, of_vessels, of_noise, fit)
-                size += 1
+        size = _gather(evidence, first, classes, fit)
+        _factorise(first, size, of_vessels, of_noise, fit)
+        for c in range(0, len(fit.distance), LANES):
+            _score(evidence, first, size, classes, c, fit)
         used += size
-        for c in range(count):
-            fit.log_likelihood[c] += math.log(fit.volume[c])
-            fit.volume[c] = 1.0
-    for c in range(count):
-        fit.log_likelihood[c] -= fit.distance[c] / 2
     return used
 
 
 @inlined
-def _add_feature(
-    evidence: Evidence, j: int, a: int, classes: Classes, of_vessels: Correlation, of_noise: Correlation, fit: Fit
-) -> None:
-    """Row `a` of a Cholesky factor, and each class's error in feature j that earlier features do not explain."""
-    h, noise = evidence.channel[j], evidence.noise[j]
-    usual = math.sqrt(classes.usual_variation[h] + noise)
-    fit.used[a] = j % GROUP
-    fit.shares[0, a], fit.shares[1, a] = math.sqrt(classes.usual_variation[h]) / usual, math.sqrt(noise) / usual
-    unexplained = 1.0
-    for b in range(a):
-        rest = fit.shares[0, a] * fit.shares[0, b] * of_vessels.matrix[j, fit.used[b]]
-        rest += fit.shares[1, a] * fit.shares[1, b] * of_noise.matrix[j, fit.used[b]]
-        for k in range(b):
-            rest -= fit.factor[a, k] * fit.factor[b, k]
-        fit.factor[a, b] = rest * fit.factor[b, b]
-        unexplained -= fit.factor[a, b] ** 2
-    fit.factor[a, a] = 1 / math.sqrt(max(unexplained, 1e-3))
+def _gather(evidence: Evidence, first: int, classes: Classes, fit: Fit) -> int:
+    """List a group's sound features, and how much of each one's deviation is the vessel's and how much is noise."""
+    size = 0
+    for j in range(min(first + GROUP, len(evidence.value)) - 1, first - 1, -1):
+        variation, noise = classes.usual_variation[evidence.channel[j]], evidence.noise[j]
+        fit.shares[0, j - first], fit.shares[1, j - first] = variation, noise
+        fit.used[size] = j - first
+        size += evidence.standing[j] == SOUND
+    for k in range(0, fit.used[0] + 1, LANES):
+        variation, noise = lanes(fit.shares[0], k), lanes(fit.shares[1], k)
+        put(fit.shares[0], k, root(variation / (variation + noise)))
+        put(fit.shares[1], k, root(noise / (variation + noise)))
+    return size
 
-    for c in range(len(fit.distance)):
-        sharpness = 1 / deviation(classes, h, c, noise)
-        error = min(max((evidence.value[j] - classes.level[h, c]) * sharpness, -1e6), 1e6)
+
+@inlined
+def _factorise(first: int, size: int, of_vessels: Correlation, of_noise: Correlation, fit: Fit) -> None:
+    """Gaussian elimination: each feature's correlation with those still to come, given those before it."""
+    for a in range(size):
+        own = fit.used[a]
+        for k in range(0, own + 1, LANES):
+            rest = fit.shares[0, own] * lanes(fit.shares[0], k) * lanes(of_vessels.matrix[first + own], k)
+            rest += fit.shares[1, own] * lanes(fit.shares[1], k) * lanes(of_noise.matrix[first + own], k)
+            put(fit.factor[a], k, eliminate(rest, fit.factor, fit.pivots, a, own, k))
+        fit.pivots[a] = 1 / max(1 + fit.factor[a, own], 1e-3)  # the matrices leave out their diagonal of ones
+
+
+@inlined
+def _score(evidence: Evidence, first: int, size: int, classes: Classes, c: int, fit: Fit) -> None:
+    """Add up, for the classes from c on, the error in each feature that earlier features do not explain."""
+    distance, volume = same(0.0), same(1.0)
+    for a in range(size):
+        j = first + fit.used[a]
+        h, noise = evidence.channel[j], evidence.noise[j]
+        sharpness = 1.0 / root(_variances(classes, h, c, noise))
+        error = min(max((evidence.value[j] - lanes(classes.level[h], c)) * sharpness, -1e6), 1e6)
         for b in range(a):
-            error -= fit.factor[a, b] * fit.errors[b, c]
-        fit.errors[a, c] = error * fit.factor[a, a]
-        fit.distance[c] += fit.errors[a, c] ** 2
-        fit.volume[c] *= usual * sharpness
+            error -= fit.factor[b, j - first] * lanes(fit.errors[b], 0)
+        put(fit.errors[a], 0, error * fit.pivots[a])
+        distance += error * error * fit.pivots[a]
+        volume *= math.sqrt(classes.usual_variation[h] + noise) * sharpness
+    put(fit.sums[0], 0, distance)
+    put(fit.sums[1], 0, volume)
+    for k in range(min(LANES, len(fit.distance) - c)):
+        fit.distance[c + k] += fit.sums[0, k]
+        fit.log_likelihood[c + k] += math.log(fit.sums[1, k]) - fit.sums[0, k] / 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from ....broker.events import CONDITIONS, Floats, Mask
 from ...compiled import inlined
+from ...lanes import padded
 from .belief import Belief
 from .classes import Classes
 from .correlation import Correlation
@@ -61,7 +62,7 @@ class Knowledge(NamedTuple):
             Evidence.zeros(width),
             Evidence.zeros(width),
             Fit.zeros(classes),
-            np.zeros(TERMS + NOISE_TERMS),
+            padded(TERMS + NOISE_TERMS),
             Summary.zeros(width),
         )
 

@@ -179,7 +179,7 @@ def _learn_channel(state: Knowledge, h: int, label: int, trust: float, thorough:
             noise = _learn_lone_noise(state, h, square, adjust)
         learn_variance(classes, h, label, square, noise, trust, _HASTE if adjust else 1.0)
     if contacts >= YOUNG:
-        own_gain = 1 / (contacts * classes.level.shape[1])
+        own_gain = 1 / (contacts * classes.value.shape[1])
         step = shared_gain(state.drift, h, standard * trust, own_gain) * error * trust
         shift_all(classes, h, step)
         error -= step

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....broker.events import Floats, Ints
 from ...compiled import inlined
+from ...lanes import LANES, lanes, padded, put, same
 from ..arithmetic import clip
 from .curves import (
     LOG,
@@ -48,8 +49,8 @@ class Summary(NamedTuple):
     @classmethod
     def zeros(cls, features: int) -> "Summary":
         looks, channels = MOST_LOOKS, 2 * features
-        per_look = (np.zeros((looks, width)) for width in (TERMS, NOISE_TERMS, 5, features))
-        per_channel = (np.zeros(shape) for shape in (channels, channels, (channels, TERMS), channels, TERMS))
+        per_look = padded(looks, TERMS), *(np.zeros((looks, width)) for width in (NOISE_TERMS, 5, features))
+        per_channel = *np.zeros((2, channels)), padded(channels, TERMS), np.zeros(channels), padded(TERMS)
         return cls(*np.zeros((3, looks), np.int64), *per_look, np.zeros(channels, np.int64), *per_channel)  # type: ignore[call-arg]
 
 
@@ -137,12 +138,11 @@ def rate_scale(pass_: Summary, count: int, h: int) -> None:
 
 @inlined
 def _average_terms(pass_: Summary, count: int, h: int) -> None:
-    for t in range(TERMS):
-        pass_.mean_terms[h, t] = 0.0
-    for i in range(count):
-        share = pass_.working[i, WEIGHT] * pass_.noise[h]
-        for t in range(TERMS):
-            pass_.mean_terms[h, t] += share * pass_.terms[i, t]
+    for t in range(0, TERMS, LANES):
+        weighted = same(0.0)
+        for i in range(count):
+            weighted += pass_.working[i, WEIGHT] * lanes(pass_.terms[i], t)
+        put(pass_.mean_terms[h], t, weighted * pass_.noise[h])
 
 
 @inlined
@@ -167,7 +167,7 @@ def learn_within(pass_: Summary, curves: Curves, nodes: Nodes, count: int, h: in
             )
         if adjust and not pass_.missing[i]:
             learn_noise_slopes(curves, h, pass_.standard[i], tamed)
-            for t in range(TERMS):
-                pass_.difference[t] = pass_.terms[i, t] - pass_.mean_terms[h, t]
+            for t in range(0, TERMS, LANES):
+                put(pass_.difference, t, lanes(pass_.terms[i], t) - lanes(pass_.mean_terms[h], t))
             learn_difference(curves, h, pass_.difference, error + effect(curves, h, pass_.difference), weight)
     curves.noise[h] = max(usual, 1e-6 * curves.spread[h]) * (1 + rate * (ratios / pass_.looks[h] - 1))

@@ -14,7 +14,7 @@ from ..arithmetic import clip
 from ..moments import Moments, observe, variance
 
 RANGE, SPEED, SEA, MURK = range(len(CONDITIONS))
-TERMS = 16
+TERMS = 16  # a whole number of lanes
 MAIN_TERMS = 4  # the first four, one for each condition
 NOISE_TERMS = 5  # the first five, on which noise is regressed
 # For each term, a bit for each condition that it involves.
