@@ -68,7 +68,7 @@ class Memory:
         self.trained_on: list[str] = []
         self.resumed = False
         self._journal: Journal | None = None
-        self._sync_due, self._busy_seconds = Every(5), 0.0
+        self._sync_due, self._busy_seconds = Every(1), 0.0
         if folder is None:
             return
         if not model.saveable:
@@ -89,8 +89,10 @@ class Memory:
         """The slow parts of saving, for when verdicts have gone out."""
         if self._journal and (self._journal.long or self._busy_seconds > _MOST_CATCH_UP_SECONDS):
             self.save()
-        if self._journal and (self._sync_due() or to_disk):
+        if self._journal and to_disk:
             self._journal.sync()
+        elif self._journal and self._sync_due():
+            self._journal.start_sync()
 
     def save(self, with_recent: bool = True) -> None:
         if self._journal:

@@ -7,6 +7,7 @@ import sqlite3
 import tempfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -43,6 +44,8 @@ class Journal:
         self._snapshot, self._database = folder / "snapshot.npz", folder / "journal.sqlite"
         self._entry = self._bytes = 0
         self._connection: sqlite3.Connection | None = None
+        self._syncer = ThreadPoolExecutor(1)
+        self._syncing: Future[None] | None = None
         self._lock = FileLock(folder / "lock")
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -109,6 +112,13 @@ class Journal:
     def sync(self) -> None:
         self._execute("PRAGMA wal_checkpoint(PASSIVE)")
 
+    def start_sync(self) -> None:
+        """Like `sync`, but verdicts do not wait for the disk. A failure is raised by the next call."""
+        if self._syncing:
+            with self._writing():
+                self._syncing.result()
+        self._syncing = self._syncer.submit(_sync, Path(f"{self._database}-wal"))
+
     @property
     def long(self) -> bool:
         """Whether a snapshot is due. Waiting for a few times its size keeps the cost of snapshots small."""
@@ -125,11 +135,12 @@ class Journal:
                 draft.replace(self._snapshot)
             finally:
                 draft.unlink(missing_ok=True)
-            _sync_folder(self.folder)
+            _sync(self.folder)  # the rename must reach the disk before the journal is emptied
         self._execute("DELETE FROM journal")
         self._bytes = 0
 
     def close(self) -> None:
+        self._syncer.shutdown()
         if self._connection:
             self._connection.close()
         self._lock.release()
@@ -165,9 +176,8 @@ class Journal:
         return InputError(f"the state in {self.folder} {problem}. It is untouched; give another --state or --no-state")
 
 
-def _sync_folder(folder: Path) -> None:
-    """The rename must reach the disk before the journal is emptied."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -124,3 +124,11 @@ def test_files_of_every_format_version_still_open_whole(rig, broker, version):
     classifier = classify(rig, "--state", folder / "state")
     result = json.loads(classifier.interrupt().stdout)
     assert {key: result[key] for key in expected} == expected
+
+
+def test_a_journal_that_cannot_be_forced_to_disk_stops_it(rig, broker):
+    classify(rig, "--state", "state").interrupt()
+    watcher, classifier = rig.watch(broker, "keelwatch/main/metrics"), classify(rig, "--state", "state")
+    watcher.gets(6, "metrics")  # resumed and idle, it has forced the journal more than once by now
+    Path("state/journal.sqlite-wal").unlink()
+    assert "the state in state cannot be saved" in classifier.ends(1).stderr
