@@ -63,7 +63,7 @@ def _from_cache(kernel: Callable[..., Any], signature: Any, folder: Path, name: 
         if result := load():
             return result
         log.info("Compiling %s for this machine. This happens once.", name)
-        # In a child, because the compiler never gives back the 300 MB that it takes.
+        # In a child, because the compiler never gives back the memory that it takes.
         program = f"import pickle, sys; from {__name__} import _compile; _compile(*pickle.load(sys.stdin.buffer))"
         job = pickle.dumps((kernel, signature, folder))
         subprocess.run([sys.executable, "-P", "-c", program], input=job, capture_output=True, check=False)
