@@ -123,5 +123,5 @@ def _among(values: Names, words: set[str]) -> Mask:
     return np.asarray(np.frompyfunc(lambda value: str(value).lower() in words, 1, 1)(values), bool)
 
 
-def _share(part: float, whole: float) -> float | None:
+def _share(part: float | np.integer, whole: float | np.integer) -> float | None:
     return float(part / whole) if whole else None
