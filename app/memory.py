@@ -87,11 +87,13 @@ class Memory:
 
     def settle(self, to_disk: bool) -> None:
         """The slow parts of saving, for when verdicts have gone out."""
-        if self._journal and (self._journal.long or self._busy_seconds > _MOST_CATCH_UP_SECONDS):
+        if not self._journal:
+            return
+        if self._journal.long or self._busy_seconds > _MOST_CATCH_UP_SECONDS:
             self.save()
-        if self._journal and to_disk:
+        if to_disk:
             self._journal.sync()
-        elif self._journal and self._sync_due():
+        elif self._sync_due():
             self._journal.start_sync()
 
     def save(self, with_recent: bool = True) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..broker.events import DETECTION, VOID, Block, Ints
-from .learners.contract import NO_PASS
+from .learners.contract import NO_PASS, ints
 
 Key = tuple[str | None, str]  # stream, contact
 SCORED = 4
@@ -45,7 +45,7 @@ class _Draft:
     refused: list[tuple[int, str]] = field(default_factory=list)
 
     def finish(self, rows: list[int]) -> Schedule:
-        arrays = _ints(rows), _ints(self.passes), _ints(self.taught), _ints(self.lessons).reshape(-1, SCORED + 1)
+        arrays = ints(rows), ints(self.passes), ints(self.taught), ints(self.lessons).reshape(-1, SCORED + 1)
         return Schedule(*arrays, self.free_rows, self.free_slots, self.refused)
 
 
@@ -96,7 +96,7 @@ class Contacts:
     def _examples(self, rows: list[int], labels: list[str]) -> Schedule:
         """The usual block of a table, without the walk: lone looks, each labelled with a known class."""
         self.counts["labels"] += len(rows)
-        held, steps = _ints(rows), np.arange(len(rows))
+        held, steps = ints(rows), np.arange(len(rows))
         classes = np.fromiter(map(self.classes.__getitem__, labels), np.int64, len(rows))
         lessons = np.column_stack([steps + 1, steps, steps + 1, classes, np.ones_like(steps)])
         return Schedule(held, np.full(len(rows), NO_PASS), held, lessons, rows, [], [])
@@ -153,7 +153,3 @@ class Contacts:
         start = len(work.taught)
         work.taught += looks
         work.lessons += (len(work.passes), start, len(work.taught), self.classes[label], scored)
-
-
-def _ints(values: list[int]) -> Ints:
-    return np.fromiter(values, np.int64, len(values))  # a third quicker than np.array

@@ -18,7 +18,7 @@ from ...errors import InputError
 from ..archive import Tree
 from ..compiled import bind
 from . import state
-from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, START, STOP, Answers, Plan, follow
+from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, START, STOP, Answers, Plan, follow, ints
 from .inputs import TOO_LARGE, as_number, as_table, check_classes, check_size, in_order, number_classes, plain
 from .passes import Passes
 from .river_face import RiverFace
@@ -129,12 +129,12 @@ class Learner(RiverFace, ABC):
         answers = _blank_answers(1, classes)
         self._probabilities, self._choice = answers.alone[0].data, answers.choice[0].data
 
-        def call(passes: list[int], lessons: list[list[int]]) -> Callable[[], bool]:
-            plan = Plan(self._row, _ints([NO_NODE]), _ints(passes), _ints(lessons).reshape(-1, 4))
+        def call(passes: list[int], lessons: list[int]) -> Callable[[], bool]:
+            plan = Plan(self._row, ints([NO_NODE]), ints(passes), ints(lessons).reshape(-1, 4))
             return partial(self._follow, self.state, plan, np.zeros((0, 0)), answers, 0, classes)
 
         self._ask = call([NO_PASS], [])
-        self._teach = {label: call([], [[0, 0, 1, c]]) for c, label in enumerate(self.labels)}
+        self._teach = {label: call([], [0, 0, 1, c]) for c, label in enumerate(self.labels)}
 
     def _pick_few(self, x: Row) -> list[float | None]:
         return [x[name] for name in self.features]
@@ -149,7 +149,7 @@ class Learner(RiverFace, ABC):
         """
         labels, numbers = number_classes(y, self.labels)
         rows, names = as_table(x, len(numbers), features, self.features)
-        order = _ints([labels.index(label) for label in in_order(labels)])
+        order = ints([labels.index(label) for label in in_order(labels)])
 
         steps = np.arange(min(len(rows), _ROWS_AT_ONCE))
         lessons, nobody = np.column_stack([steps + 1, steps, steps + 1, steps]), np.full(len(steps), NO_PASS)
@@ -210,12 +210,12 @@ class Learner(RiverFace, ABC):
         column = {name: j for j, name in enumerate(features)}
         if not column.keys() >= set(self.features):
             x = np.column_stack([x, np.full(len(x), np.nan)])
-        return x.take(_ints([column.get(name, -1) for name in self.features]), axis=1)
+        return x.take(ints([column.get(name, -1) for name in self.features]), axis=1)
 
     # State
 
     def _compile(self) -> Callable[..., bool]:
-        plan = Plan(np.zeros((0, 0)), _ints([]), _ints([]), _ints([[]]))
+        plan = Plan(np.zeros((0, 0)), ints([]), ints([]), ints([]).reshape(-1, 4))
         return bind(follow, self.state, plan, np.zeros((0, 0)), _blank_answers(0, 0), 0, 0, name=self.name)
 
     def _grow(self, label: Any, features: Sequence[Hashable]) -> None:
@@ -258,7 +258,3 @@ class Learner(RiverFace, ABC):
 def _blank_answers(questions: int, classes: int) -> Answers:
     alone, pooled = np.zeros((2, questions, classes))
     return Answers(alone, pooled, np.full((questions, 2), NO_CLASS), np.zeros((questions, 2)))
-
-
-def _ints(values: Sequence[Any]) -> Ints:
-    return np.array(values, np.int64)

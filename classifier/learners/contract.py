@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.extending import overload
 
 from ... import limits
@@ -45,6 +46,10 @@ class Answers(NamedTuple):
     pooled: Floats
     choice: Ints
     confidence: Floats
+
+
+def ints(values: list[int]) -> Ints:
+    return np.fromiter(values, np.int64, len(values))  # a third quicker than np.array
 
 
 def predict(state: Any, row: Floats, node: int, out: Floats) -> bool:

@@ -75,7 +75,7 @@ class Grove(NamedTuple):
             leaves=np.ones(trees, np.int64),
             nodes=nodes,
             thresholds=np.zeros((trees, 2 * leaves)),
-            counts=np.zeros((trees, leaves, room)),
+            counts=padded(trees, leaves, room),
             progress=np.zeros((trees, leaves, 3)),
             watches=np.zeros((trees, leaves), np.int64),
             watching=np.zeros((trees, leaves, watched), np.int64),
@@ -180,8 +180,7 @@ def _follow_scaler(grove: Grove) -> None:
 @inlined
 def _forget(grove: Grove, tree: int, leaf: int, w: int) -> None:
     for statistic in range(4):
-        for c in range(len(grove.scratch_votes)):
-            grove.gaussians[tree, leaf, statistic, w, c] = 0.0
+        fill(grove.gaussians[tree, leaf, statistic, w], 0.0)
 
 
 @inlined

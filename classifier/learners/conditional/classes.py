@@ -7,7 +7,7 @@ import numpy as np
 
 from ....broker.events import Floats
 from ...compiled import inlined
-from ...lanes import padded
+from ...lanes import Lanes, lanes, padded
 from .curves import Curves, effect, learn_difference
 from .terms import TERMS
 
@@ -36,11 +36,21 @@ class Classes(NamedTuple):
 
     @classmethod
     def zeros(cls, channels: int, classes: int, terms: int) -> "Classes":
-        each = (classes,)
-        learned = (
-            np.zeros((channels, *shape)) for shape in (each, each, each, (classes, terms), each, each, (), (), ())
+        return cls(
+            contacts=np.zeros((channels, classes)),
+            weight=np.zeros((channels, classes)),
+            value=np.zeros((channels, classes)),
+            terms=np.zeros((channels, classes, terms)),
+            own_variance=np.zeros((channels, classes)),
+            own_seen=np.zeros((channels, classes)),
+            variance=np.zeros(channels),
+            seen=np.zeros(channels),
+            noise=np.zeros(channels),
+            level=padded(channels, classes),
+            variation=padded(channels, classes),
+            noise_share=padded(channels, classes),
+            usual_variation=np.zeros(channels),
         )
-        return cls._make([*learned, *(padded(channels, classes) for _ in range(3)), np.zeros(channels)])
 
 
 @inlined
@@ -97,6 +107,12 @@ def refresh(classes: Classes, curves: Curves, h: int, borrowed: float) -> None:
 @inlined
 def deviation(classes: Classes, h: int, c: int, noise: float) -> float:
     return math.sqrt(classes.variation[h, c] + classes.noise_share[h, c] * noise)
+
+
+@inlined
+def variances(classes: Classes, h: int, c: int, noise: float) -> Lanes:
+    """The square of `deviation`, for the classes from c on."""
+    return lanes(classes.variation[h], c) + lanes(classes.noise_share[h], c) * noise
 
 
 @inlined

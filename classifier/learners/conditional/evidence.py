@@ -11,9 +11,9 @@ import numpy as np
 
 from ....broker.events import Floats, Ints
 from ...compiled import inlined
-from ...lanes import LANES, Lanes, lanes, padded, put, root, same, total
+from ...lanes import LANES, lanes, padded, put, root, same, total
 from ..arithmetic import eliminate
-from .classes import Classes
+from .classes import Classes, variances
 from .correlation import GROUP, Correlation
 
 ABSENT, SOUND, SUSPECT = range(3)
@@ -57,13 +57,8 @@ def standing(classes: Classes, h: int, value: float, noise: float) -> int:
     leeway = same(0.0)
     for c in range(0, classes.level.shape[1], LANES):
         gap = value - lanes(classes.level[h], c)
-        leeway += max(_IMPLAUSIBLE * _variances(classes, h, c, noise) - gap * gap, 0.0)
+        leeway += max(_IMPLAUSIBLE * variances(classes, h, c, noise) - gap * gap, 0.0)
     return SOUND if total(leeway) > 0 else SUSPECT
-
-
-@inlined
-def _variances(classes: Classes, h: int, c: int, noise: float) -> Lanes:
-    return lanes(classes.variation[h], c) + lanes(classes.noise_share[h], c) * noise
 
 
 @inlined
@@ -128,7 +123,7 @@ def _score(evidence: Evidence, first: int, size: int, classes: Classes, c: int, 
     for a in range(size):
         j = first + fit.used[a]
         h, noise = evidence.channel[j], evidence.noise[j]
-        sharpness = 1.0 / root(_variances(classes, h, c, noise))
+        sharpness = 1.0 / root(variances(classes, h, c, noise))
         error = min(max((evidence.value[j] - lanes(classes.level[h], c)) * sharpness, -1e6), 1e6)
         for b in range(a):
             error -= fit.factor[b, j - first] * lanes(fit.errors[b], 0)
