@@ -66,7 +66,7 @@ def messages(blocks):
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         EUROPEAN.encode("cp1252"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),  # its bytes are the test's id, on which the workers must agree
     ],
     ids=lambda content: ascii(content)[:40],
 )
