@@ -130,7 +130,9 @@ def _keep(scratch: str, build: Path) -> None:
 
 
 def _prune(newest: Path) -> None:
-    builds = sorted(filter(Path.is_dir, newest.parent.iterdir()), key=os.path.getmtime)
+    """Only a folder with our kind of name and our checksum is ours."""
+    ours = (path.parent for path in newest.parent.glob(f"*.*-{'[0-9a-f]' * 16}/{_CHECKSUM}"))
+    builds = sorted(ours, key=os.path.getmtime)
     same_kernel = [build for build in builds if build.name.rpartition("-")[0] == newest.name.rpartition("-")[0]]
     unused = [build for build in builds if build.stat().st_mtime < time.time() - _KEEP_SECONDS]
     for build in {*same_kernel[:-_KEEP_BUILDS], *unused}:

@@ -52,12 +52,15 @@ def cache(warm):
 def test_a_damaged_cache_is_compiled_again_and_old_ones_are_pruned(cache, pattern, harm):
     (file,) = cache.rglob(pattern)
     file.write_bytes(harm(file.read_bytes()))
-    old, recent = cache / "keelwatch" / "0123456789abcdef", cache / "keelwatch" / "other.Kernel-0"
-    old.mkdir()
-    recent.mkdir()
-    os.utime(old, (time.time() - 40 * 86_400,) * 2)
+    names = "gone.Kernel-0123456789abcdef", "other.Kernel-0123456789abcdef", "notes", "theirs.v1-0123456789abcdef"
+    old, recent, *others = folders = [cache / "keelwatch" / name for name in names]
+    for folder in folders:
+        folder.mkdir()
+        (folder / ("checksum" if folder in (old, recent) else "mine.txt")).touch()
+    for folder in (old, *others):
+        os.utime(folder, (time.time() - 40 * 86_400,) * 2)
     assert (start(cache), start(cache)) == (1, 0)
-    assert (old.exists(), recent.exists()) == (False, True)
+    assert [folder.exists() for folder in folders] == [False, True, True, True]
 
 
 def test_a_warm_cache_may_be_read_only(cache):
