@@ -20,7 +20,7 @@ from keelwatch.simulator import load_scenario, simulate
 from keelwatch.simulator.simulation import conceal
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from other_traffic import association_errors
+from other_traffic import TimedTracker, association_errors
 
 # Process noise, gate in deviations, and seconds of silence. Longer and shorter silences did worse.
 SETTINGS = [(0.01, 4.5, 40), (0.02, 4, 40), (0.04, 3.5, 40), (0.04, 4, 40), (0.04, 4.5, 40), (0.15, 3.5, 40)]
@@ -38,7 +38,7 @@ def detections(changes, count, seed=1):
 
 
 def ours(blocks):
-    tracker = Tracker()
+    tracker = TimedTracker()
     return np.concatenate([tracker.assign(block).block.contact for block in blocks])
 
 

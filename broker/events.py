@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import zlib
+import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -30,7 +30,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Names = NDArray[np.object_]
 ContactState = Literal["open", "changed", "closed"]
-ReceiptOutcome = Literal["learned", "repeated", "conflict", "unmatched", "rejected"]
+ReceiptOutcome = Literal["learned", "replaced", "repeated", "conflict", "unmatched", "rejected"]
 
 
 class Note(NamedTuple):
@@ -45,7 +45,7 @@ class Note(NamedTuple):
 class Block:
     """Consecutive events of one stream. Missing numbers are NaN and missing names are None.
 
-    A label with no contact is a sighting, whose `values` give its `x` and `y`.
+    A label with no contact is a sighting, whose `values` give its `x` and `y`. One that `replaces` may be UNKNOWN.
     """
 
     stream: str | None
@@ -60,6 +60,8 @@ class Block:
     values: Floats
     notes: list[Note] = field(default_factory=list)
     label_id: Names | None = None  # what each label's receipt is to be called, if any label asks for one
+    replaces: Mask | None = None  # whether each label takes the place of its contact's, if any does
+    message: Ints | None = None  # the key of the broker's message that each came in, or 0
 
     @classmethod
     def blank(cls, rows: int, features: tuple[str, ...] = (), stream: str | None = None) -> Block:
@@ -93,6 +95,15 @@ class Block:
         if feature not in self.features:
             return np.full(len(self), np.nan)
         return self.values[:, self.features.index(feature)]
+
+    def add_to_label(self, row: int, extras: Mapping[str, Any]) -> None:
+        """Give a row the `id` and `replace` of its message."""
+        if extras.get("id") is not None:
+            self.label_id = np.empty(len(self), object) if self.label_id is None else self.label_id
+            self.label_id[row] = extras["id"]
+        if extras.get("replace"):
+            self.replaces = np.zeros(len(self), bool) if self.replaces is None else self.replaces
+            self.replaces[row], self.label[row] = True, self.label[row] or UNKNOWN
 
     def cut(self, start: int, stop: int) -> Block:
         """Rows start to stop, as views. Notes that follow the last row stay with it."""
@@ -141,6 +152,8 @@ class Block:
             self.values[rows],
             notes,
             None if self.label_id is None else self.label_id[rows],
+            None if self.replaces is None else self.replaces[rows],
+            None if self.message is None else self.message[rows],
         )
 
 
@@ -223,6 +236,12 @@ class Receipt(NamedTuple):
     reason: str | None
 
 
+def class_key(name: str) -> str:
+    """What two spellings of one class share: case and spacing make no difference, except to a single letter."""
+    name = " ".join(unicodedata.normalize("NFKC", name).split())
+    return name.casefold() if len(name) > 1 else name
+
+
 def known_seqs(seq: Ints) -> NDArray[Any]:
     return np.where(seq == NO_SEQ, np.array(None), seq) if (seq == NO_SEQ).any() else seq
 
@@ -233,16 +252,6 @@ def data_frame(table: Any) -> pd.DataFrame:
     except ImportError:
         raise ImportError("a DataFrame needs pandas, which Keelwatch does not install: pip install pandas") from None
     return pd.DataFrame(table)
-
-
-def digests(features: Sequence[str], values: Floats) -> Ints:
-    """A hash of each row, whatever the order of its columns, and without those that it lacks."""
-    keys = np.array([zlib.crc32(name.encode()) for name in features], np.uint64)
-    mixed = (values + 0.0).astype(np.float64, copy=False).view(np.uint64) ^ keys
-    for _ in range(2):
-        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    hashes: Ints = np.where(np.isnan(values), np.uint64(0), mixed).sum(axis=1, dtype=np.uint64).view(np.int64)
-    return hashes
 
 
 def first_detections(blocks: Iterable[Block], count: int | None) -> Iterator[Block]:

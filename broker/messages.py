@@ -58,6 +58,7 @@ class Label(Message, kw_only=True):
     """A contact's verified class. One from outside the stream has no `seq`. One with an `id` gets a receipt.
 
     A sighting has no `contact`: it says where the vessel was, in metres, at `elapsed` or else at `time`.
+    With `replace`, it takes the place of the contact's label; or removes it, if its class is `unknown`.
     """
 
     stream: Id | None = None
@@ -67,6 +68,7 @@ class Label(Message, kw_only=True):
     contact: Id | None = None
     label: Id | bool = field(name="class")
     id: Id | None = None
+    replace: bool = False
     x: Value | None = None
     y: Value | None = None
     fix_error: Value | None = None
@@ -132,7 +134,7 @@ class ReceiptMessage(Message, kw_only=True):
     time: Count
     name: Name
     id: Id
-    outcome: Literal["learned", "repeated", "conflict", "unmatched", "rejected"]
+    outcome: Literal["learned", "replaced", "repeated", "conflict", "unmatched", "rejected"]
     reason: str | None = None
     stream: Name | None = None
     contact: Id | None = None
@@ -175,7 +177,9 @@ class Metrics(Message, kw_only=True):
     duplicate: Count
     rejected: Count
     broker_dropped: Count  # by the broker's own count, for all its subscribers
+    session_breaks: Count = 0  # times that the broker had kept nothing for it, so that messages may be lost
     unmatched: Count
+    replaced: Count = 0
     repeated: Count
     conflicts: Count
     expired: Count
@@ -234,6 +238,7 @@ class Progress(Message, kw_only=True):
     seq: Count
     ended: bool
     name: Name | None = None  # the source's
+    digest: str | None = None  # of its scenario and seed, or of each of its files
     loops: bool = False  # another stream will follow this one
     commands: str = ""
     paused: bool = False

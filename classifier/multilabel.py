@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..broker.events import UNKNOWN, Mask, Names
 from ..errors import InputError
-from .learners import make_model
+from .learners import contract, make_model
 from .learners.base import Learner, Row
 from .learners.contract import ALONE, NO_PASS, Plan
 from .learners.inputs import as_table, is_missing, number_classes
@@ -68,7 +68,7 @@ def _test_then_train(model: Learner, x: ArrayLike, truth: Names, features: Seque
     rows, names = as_table(x, len(truth), features, model.features)
     labelled = np.flatnonzero(_known(truth))
     classes, numbers = number_classes(truth[labelled], model.labels)
-    lessons = np.column_stack([labelled + 1, labelled, labelled + 1, numbers])
+    lessons = contract.labelled(labelled + 1, labelled, labelled + 1, numbers)
     nobody = np.full(len(rows), NO_PASS)
     choices = model.run(Plan(rows, nobody, nobody, lessons), names, classes, Passes()).choice[:, ALONE]
     return np.fromiter([*classes, UNKNOWN], object)[choices]

@@ -4,7 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from keelwatch.broker.events import Block
+from keelwatch.broker.clock import Clock
+from keelwatch.broker.events import DETECTION, Block
+from keelwatch.classifier.engine.tracker import Tracker
 
 
 def traffic(
@@ -46,3 +48,14 @@ def association_errors(vessels, tracks):
             paired_tracks.add(track)
             right += count
     return 1 - right / pairs.total()
+
+
+class TimedTracker:
+    """A tracker with a clock of its own, as an engine would give it."""
+
+    def __init__(self):
+        self.tracker, self.clock = Tracker(), Clock()
+
+    def assign(self, block):
+        times = self.clock.read(block.kind.tolist(), block.node.tolist(), block.seconds.tolist(), 600)
+        return self.tracker.assign(block, times, block.kind == DETECTION)

@@ -1,12 +1,11 @@
 """Labels from the page. Each is kept, and sent again, until its receipt comes."""
 
 import time
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...broker.events import UNKNOWN
+from ...broker.events import UNKNOWN, class_key
 from ...broker.messages import Id, Label, Message, Name, ReceiptMessage, Value, now, parse
 from ...broker.wire.explanations import Key
 from ...errors import InputError
@@ -25,10 +24,11 @@ class LabelRequest(Message, kw_only=True):
     elapsed: Value | None = None
     label: Name
     confirmed: bool = False
+    replace: bool = False
 
 
 class NewClassError(InputError):
-    """A class lasts for good, so a slip of the finger must not make one."""
+    """A slip of the finger must not make a class."""
 
 
 @dataclass(slots=True)
@@ -52,7 +52,8 @@ class Labels:
         waiting = [str(one.message.label) for one in self._by_id.values() if not one.receipts]
         if len(waiting) >= _MOST_WAITING:
             raise InputError(f"{_MOST_WAITING} labels are waiting for a classifier already.")
-        label = _spelling(request.label.strip(), [*classes, *waiting], request.confirmed)
+        removes = request.replace and class_key(request.label) == UNKNOWN
+        label = UNKNOWN if removes else _spelling(request.label.strip(), [*classes, *waiting], request.confirmed)
         message = Label(
             stream=request.stream,
             time=now(),
@@ -60,6 +61,7 @@ class Labels:
             contact=request.contact,
             label=label,
             id=request.id,
+            replace=request.replace,
         )
         self._by_id[request.id] = SentLabel(request.key, message, set(classifiers), _FIRST_WAIT)
         for answered in [name for name, one in self._by_id.items() if one.receipts][:-_MOST_ANSWERED]:
@@ -99,13 +101,9 @@ class Labels:
 
 
 def _spelling(typed: str, classes: list[str], confirmed: bool) -> str:
-    if _folded(typed) in ("", UNKNOWN):
+    if class_key(typed) in ("", UNKNOWN):
         raise InputError(f"A label names a class, and “{typed}” is not one.")
-    alike = [name for name in classes if _folded(name) == _folded(typed)]
+    alike = [name for name in classes if class_key(name) == class_key(typed)]
     if not (alike or confirmed):
-        raise NewClassError(f"“{typed}” is a new class, and a class cannot be removed.")
+        raise NewClassError(f"“{typed}” is a new class.")
     return typed if typed in alike or not alike else alike[0]
-
-
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

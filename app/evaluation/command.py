@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...broker.files.output import PAGE, format_of, refuse_to_overwrite
+from ...broker.files.output import PAGE, format_of, refuse_as_output, refuse_to_overwrite
 from ...errors import InputError
 from ..console import print_json
 from .entrant import Listener
@@ -59,8 +59,9 @@ def evaluate_models(
 
 def _check_paths(outputs: Outputs, inputs: Sequence[Path]) -> None:
     """Before the work, not after it."""
-    taken = [path.resolve() for path in inputs]
+    taken = []
     for path in filter(None, (outputs.verdicts, outputs.contacts, outputs.report)):
+        refuse_as_output(path, inputs)
         if path.resolve() in taken:
             raise InputError(f"{path} is named twice; each output needs a file of its own")
         taken.append(path.resolve())

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import limits
+from ...broker.contacts import Contact
 from ...broker.events import DETECTION, ContactNews
 from ...classifier.engine import Engine, Outcome
-from ...classifier.engine.contacts import Contact
 from .entrant import Step
 
 Columns = dict[str, Any]  # lists or arrays, all of one length
@@ -49,7 +49,7 @@ class ContactLog:
         waiting = self._engine.contacts.waiting
         if len(self._closings) < len(waiting) + limits.LABELLED_CONTACTS:
             return []
-        return self._let_go([number for number in self._closings if number not in waiting])
+        return self._let_go([number for number in self._closings if self._contacts[number] not in waiting])
 
     def finish(self) -> list[Closed]:
         self._closings |= {news.number: news for news in self._engine.finish()}
@@ -68,7 +68,7 @@ def contact_columns(contacts: Sequence[Closed], classes: Sequence[str]) -> Colum
     }
 
 
-def lone_columns(outcome: Outcome, classes: Sequence[str]) -> Columns:
+def lone_columns(outcome: Outcome, engine: Engine) -> Columns:
     """A detection that names no contact, such as a plain table's row, is a contact of its own."""
     block, verdicts = outcome.block, outcome.verdicts
     lone = np.flatnonzero(np.equal(verdicts.contact, np.array(None)))
@@ -83,7 +83,7 @@ def lone_columns(outcome: Outcome, classes: Sequence[str]) -> Columns:
         "label": block.label[rows].tolist(),
         "class": verdicts.label[lone].tolist(),
         "probability": verdicts.probability[lone],
-        **{f"probability/{name}": column for name, column in zip(classes, outcome.answers.alone[lone].T, strict=False)},
+        **{f"probability/{name}": outcome.answers.alone[lone, engine.classes[name]] for name in engine.labels},
     }
 
 
@@ -101,7 +101,7 @@ class ContactRows:
     def hear(self, model: str, engine: Engine, step: Step) -> None:
         if closed := self._logs.setdefault(model, ContactLog(engine)).add(step.outcome):
             self.write(model, contact_columns(closed, engine.labels))
-        if (lone := lone_columns(step.outcome, engine.labels))["contact"]:
+        if (lone := lone_columns(step.outcome, engine))["contact"]:
             self.write(model, lone)
 
     def finish(self, model: str, engine: Engine) -> None:

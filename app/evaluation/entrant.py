@@ -51,10 +51,10 @@ class Entrant:
         scoring = self.engine
         if hidden:
             self._by_true_contact = self._by_true_contact or Scorer(self.engine.settings.silence)
-            scored = self._by_true_contact.score(named, outcome.answers, self.engine.labels)
+            scored = self._by_true_contact.score(named, outcome.answers, self.engine.classes.names)
             scoring = self._by_true_contact.engine
-        if scored.graded:
-            self.trace.add(scored.graded, scoring.columns.features)
+        for graded in scored.graded:
+            self.trace.add(graded, scoring.columns.features)
         step = Step(outcome, scored, self._truth.add(named, outcome.verdicts) if self._truth else None)
         for listener in self._listeners:
             listener.hear(self.name, self.engine, step)
@@ -68,7 +68,7 @@ class Entrant:
             self.trace.alarms = self.engine.model.drifts()
         scores = self.engine.scores() | {"seconds": self._seconds, "drifts": self.trace.alarms}
         if self._by_true_contact:
-            scores |= self._by_true_contact.engine.scorebook.summary(self._by_true_contact.engine.labels)
+            scores |= self._by_true_contact.engine.scorebook.summary(self._by_true_contact.engine.classes)
         if self._truth:
             scores["truth"] = self._truth.summary()
         if not isinstance(self._model, Engine):

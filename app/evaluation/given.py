@@ -27,13 +27,17 @@ class Scorer:
 
 
 class _GivenAnswers:
+    remembers_passes = False
+
     def __init__(self) -> None:
         self.labels: list[Any] = []
+        self.present = np.ones(0, bool)
         self.answers = Answers.blank(0, 0)
         self.classes: Sequence[str] = ()  # as the answers number them
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
         self.labels = list(dict.fromkeys([*labels, *self.classes]))
+        self.present = np.ones(len(self.labels), bool)
         numbers = np.array([*map(self.labels.index, self.classes), NO_CLASS])
         given, (alone, pooled, _, _) = self.answers, Answers.blank(len(self.answers.alone), len(self.labels))
         columns = numbers[: given.alone.shape[1]]

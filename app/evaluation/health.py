@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...broker.events import Block
+from ...classifier.engine import Outcome
 from ...classifier.engine.per_stream import Healths
 
 
@@ -29,10 +29,9 @@ class HealthLog:
         self.nodes: set[str] = set()
         self._lasting: dict[tuple[str | None, str], Spell] = {}
 
-    def add(self, block: Block) -> None:
-        """The block is as a learner met it, with its contacts named."""
-        stream = block.stream
-        for _, node, state, reading, since in self._healths.watch(block, self._conditions):
+    def add(self, outcome: Outcome) -> None:
+        stream = outcome.block.stream
+        for _, node, state, reading, since in self._healths.watch(outcome.block, outcome.at, self._conditions):
             self.nodes.add(node)
             if ended := self._lasting.pop((stream, node), None):
                 ended.until, ended.recovered = since, state == "sound"

@@ -95,7 +95,7 @@ def _print_contacts(closed: Sequence[Closed]) -> None:
 
 
 def _classify(model: Learner, row: dict[str, float]) -> dict[str, Any]:
-    detail = model.explain(row)
+    detail = {label: working for label, working in model.explain(row).items() if label in model.classes}
     result = {
         "class": model.predict_one(row),
         "probabilities": model.predict_proba_one(row),

@@ -131,7 +131,7 @@ def run_trial(trial: Trial, listeners: Sequence[Listener] = ()) -> Result:
                 check_features(trial.name, given, engine.model)
         bare = _without_readings(given)
         hidden = bool(anonymiser and anonymiser.has_contacts)
-        health.add(first.process(given, named, hidden).block)
+        health.add(first.process(given, named, hidden))
         for entrant in others:
             if entrant.name == ORACLE:
                 entrant.process(revealed, named, hidden=False)

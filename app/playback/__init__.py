@@ -37,18 +37,20 @@ def play(
         log.info(
             "Playing %s: %s events over %s s.", excerpt, f"{events.count:,}", f"{events.ended - events.began:,.0f}"
         )
-        steering = _Playback(events, classifiers, Path(folder))
+        steering = _Playback(events, excerpt.digest, classifiers, Path(folder))
         with join_as_source(network, "replay", numbered=True) as connection:
             broadcast = Broadcast(events.blocks, terms.stream, speed, terms, steering)
             return Publisher(connection, network, broadcast, stop, steering.meanwhile).run()
 
 
 class _Playback(Steering):
-    def __init__(self, events: IndexedEvents, classifiers: Sequence[Classifier], folder: Path) -> None:
+    def __init__(self, events: IndexedEvents, digest: str, classifiers: Sequence[Classifier], folder: Path) -> None:
         super().__init__()
         self.began, self.commands["seek"] = events.began, self._seek
         self._events, self._classifiers, self._seeks = events, classifiers, 0
-        self._checkpoints = [Checkpoints(one.state, events, folder / str(n)) for n, one in enumerate(classifiers)]
+        self._checkpoints = [
+            Checkpoints(one.state, events, digest, folder / str(n)) for n, one in enumerate(classifiers)
+        ]
 
     def facts(self) -> dict[str, Any]:
         began = self._events.began * 1000

@@ -20,8 +20,9 @@ _LEAD_IN = 2_000  # events before the place, whose outcomes tell subscribers whi
 class Checkpoints:
     """A plug-in cannot be saved, so it is taught again from the start at every seek."""
 
-    def __init__(self, state: ClassifierState, events: IndexedEvents, folder: Path) -> None:
-        self._state, self._events, self._folder = state, events, folder
+    def __init__(self, state: ClassifierState, events: IndexedEvents, digest: str, folder: Path) -> None:
+        state.engine.sources.name(events.stream, digest)
+        self._state, self._events, self._digest, self._folder = state, events, digest, folder
         self._seqs: list[int] = []
         self._seq, self._busy_seconds, self._seconds_apart = 0, 0.0, _SECONDS_APART
         self._blocks, self._ahead = events.blocks(), None
@@ -49,6 +50,7 @@ class Checkpoints:
             pass
         start = self._seqs[max(bisect_right(self._seqs, seq - _LEAD_IN) - 1, 0)] if self._seqs else 0
         engine = self._load(start) if self._seqs else self._state.engine_as_at_start()
+        engine.sources.name(self._events.stream, self._digest)
         outcomes: deque[Outcome] = deque(maxlen=2)
         for block in self._events.blocks(start):
             if block.seq[0] >= seq:

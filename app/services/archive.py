@@ -11,6 +11,7 @@ import polars as pl
 
 from ...broker.files import checked_roles, read_frames
 from ...broker.files.cutting import cut, relabelled
+from ...broker.files.output import refuse_as_output
 from ...broker.files.selection import Selection
 from ...broker.files.summary import summarise
 from ...broker.files.writing import write_events
@@ -92,6 +93,7 @@ def convert_files(
     fields: FieldOptions,
     json: bool,
 ) -> None:
+    refuse_as_output(out, paths)
     roles, totals, progress = checked_roles(fields, paths), Counter(detections=0, labels=0), Every(3)
 
     def read() -> Iterator[pl.DataFrame]:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,7 @@ class Children:
         name = "recorder" if classifier == "classifier" else f"{classifier}-recorder"
         given = options(force=force, name=name, qos=self._network.qos, batch=self._network.batch)
         self._recorder = self.start("record", *given, "--", str(path))
+        self._stack.callback(self._recorder.send_signal, signal.SIGINT)  # it will not be back, so it leaves no session
         return name
 
     def start(self, command: str, *arguments: str) -> Process:

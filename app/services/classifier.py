@@ -90,8 +90,10 @@ class Classifier:
     """Each step journals a group of events, applies them, publishes the answers, and only then acknowledges."""
 
     def __init__(self, state: ClassifierState, network: Network, identity: Identity, show_verdicts: bool) -> None:
-        session: Session = "resumed" if state.durable.resumed else "new" if state.folder else "none"
-        self.consumer = Consumer(network, identity, state.consumer, session, state.settings.intake, glance=_GLANCED)
+        had_one = state.durable.resumed and (state.consumer.session.filters or state.engine.detections)
+        session: Session = "resumed" if had_one and not network.broker_is_new else "new" if state.folder else "none"
+        intake, save = state.settings.intake, state.note_progress
+        self.consumer = Consumer(network, identity, state.consumer, session, intake, save, glance=_GLANCED)
         self.name, self.state, self.connection = identity.name, state, self.consumer.connection
         self.telemetry = Telemetry(state, self.connection)
         self._explainer = Explainer(state, self.name)
@@ -107,7 +109,7 @@ class Classifier:
         delivery = consumer.receive(timeout, last)
         self._repeat_if_reconnected()
         publish_verdicts(self.connection, self._network, state.outbox.answering(delivery.repeated))
-        if delivery.blocks or delivery.refusals:
+        if delivery.blocks or delivery.refusals or delivery.keys:
             self._classify(delivery)
         consumer.acknowledge()
         for message in delivery.others:

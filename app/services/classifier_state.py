@@ -13,10 +13,12 @@ from platformdirs import user_data_path
 from ...broker.delivery.consumer import ConsumerState, Delivery, window
 from ...broker.delivery.outbox import Outbox
 from ...broker.events import Block, ContactNews
+from ...broker.files.recording import END, HEADER
 from ...broker.files.text import fingerprint
 from ...broker.messages import encode
 from ...broker.mqtt.member import Network
 from ...broker.wire.announcements import Announcement, alert_message, contact_message, receipt_message
+from ...broker.wire.encoding import recording_lines
 from ...classifier import Learner, make_model
 from ...classifier.engine import Engine, EngineSettings, Outcome
 from ...classifier.engine.announcer import AlertRule
@@ -38,7 +40,8 @@ class StepResult(NamedTuple):
 
 class ClassifierState:
     def __init__(self, settings: ClassifierSettings, network: Network) -> None:
-        self.consumer, self.outbox = ConsumerState(), Outbox(2 * window(network))
+        self.consumer = ConsumerState()
+        self.outbox = Outbox(2 * window(network), self.consumer.sequencer.is_repairable)
         self.settings, self._network = settings, network
         self.in_earlier_run = False  # it has resumed, and has had no detection since
         self._name, self._batch, self._frozen = settings.name, network.batch, settings.engine.get("frozen", False)
@@ -51,7 +54,7 @@ class ClassifierState:
         self.folder = (
             _default_folder(network.array, origin, self._name, self._frozen) if settings.keep else settings.state
         )
-        engine = EngineSettings(**settings.engine, alerts=alerts, score_once=True)
+        engine = EngineSettings(**settings.engine, alerts=alerts)
         self.durable = DurableEngine(model, engine, self.folder, origin, self)
         self.in_earlier_run = self.durable.resumed
         Health()  # so that it is compiled before any stream waits for it
@@ -77,18 +80,20 @@ class ClassifierState:
         return [contact_message(news, self._name) for news in closed + engine.open_contacts()]
 
     def apply(self, delivery: Delivery) -> StepResult:
-        changes = self._changes(delivery)
-        outcomes = self.durable.apply(delivery.blocks, self._starts_a_run(delivery.blocks), changes)
-        return self._answers(outcomes, [], delivery.keys)
+        blocks, places = delivery.blocks, self.consumer.sequencer.places
+        streams = {block.stream for block in blocks if block.stream} & places.keys()
+        digests = {stream: digest for stream in sorted(streams) if (digest := places[stream].digest)}
+        step = JournalEntry(blocks, self._starts_a_run(blocks), (), self._changes(delivery.keys), digests)
+        return self._answers(self.durable.apply(step), [], delivery.keys)
 
     def conclude(self, silences: Sequence[tuple[str | None, float]]) -> StepResult:
         return self._answers([], self.durable.conclude(silences), [])
 
     def note_progress(self) -> None:
         """Journal what has changed though no event came, such as which announcements have settled."""
-        if (progress := (self.outbox.settled, self.consumer.drops.latest)) != self._journalled:
+        if (progress := (self.outbox.settled, self.consumer.besides_places([]))) != self._journalled:
             self._journalled = progress
-            self.durable.apply([], False, self._changes(Delivery([], [], [], [], [])))
+            self.durable.apply(JournalEntry(delivery=self._changes([])))
 
     def export(self) -> dict[str, Any]:
         return {"consumer": self.consumer.export(), "outbox": self.outbox.export()}
@@ -104,8 +109,14 @@ class ClassifierState:
             self.outbox.settle(changes.get("settled", 0))
         self._answers(outcomes, closings, changes.get("consumer", {}).get("keys", []))
 
-    def _changes(self, delivery: Delivery) -> dict[str, Any]:
-        return {"consumer": self.consumer.changes(delivery), "settled": self.outbox.settled}
+    def set_aside(self, step: JournalEntry, number: int) -> None:
+        assert self.folder is not None
+        path, events = self.folder / f"set-aside-{number}.jsonl", sum(map(len, step.blocks))
+        path.write_bytes(b"".join([HEADER, *map(recording_lines, step.blocks), END]))
+        log.error("Those %s events were not applied. They are kept in %s, for `keelwatch replay`.", events, path)
+
+    def _changes(self, keys: list[int]) -> dict[str, Any]:
+        return {"consumer": self.consumer.changes(keys), "settled": self.outbox.settled}
 
     def _starts_a_run(self, blocks: Sequence[Block]) -> bool:
         """A restart starts a new run, unless it was a crash, or a Keelwatch source is resuming its stream."""
@@ -142,11 +153,12 @@ def open_state(settings: ClassifierSettings, network: Network) -> Iterator[Class
         elif state.folder:
             log.info("Starting afresh, with state in %s.", state.folder)
         for path in settings.train:
-            if path.is_file() and fingerprint(path) in durable.trained_on:
+            digest = fingerprint(path) if path.is_file() else str(path)
+            if path.is_file() and digest in engine.sources.trained_on:
                 log.info("This state has learned %s already.", path)
                 continue
             log.info("Learned %s labels from %s.", f"{train(engine, [path], settings.intake.fields):,}", path)
-            durable.trained_on.append(fingerprint(path))
+            engine.sources.trained_on.append(digest)
             durable.save(durable.stopped_cleanly)
         yield state
 

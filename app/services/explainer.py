@@ -10,14 +10,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ...broker.contacts import Contact
 from ...broker.events import UNKNOWN, Ints
 from ...broker.messages import Id, encode, now, parse
 from ...broker.wire.explanations import ContactFacts, Explanation, Question, explanation_message
 from ...broker.wire.verdicts import DEFAULT_NAME
 from ...classifier import Learner
 from ...classifier.engine import Engine, Outcome
-from ...classifier.engine.contacts import UNANNOUNCED, Contact
-from ...classifier.learners.contract import NO_CLASS
 from .evidence import Looks, evidence_tables
 from .recent_looks import RecentLooks
 
@@ -60,19 +59,21 @@ class Explainer:
 
     def _overview(self, head: Explanation, keys: Sequence[str]) -> bytes:
         engine, recent = self._state.engine, self._recent
-        contacts, last = engine.contacts, recent.latest(1)
+        contacts, last, report = engine.contacts, recent.latest(1), engine.announcer.report
         head.stream = recent.stream if len(last) else next(reversed(contacts.streams), None)
         stream = contacts.streams.get(None if engine.settings.share_contacts else head.stream)
-        heard = islice(reversed(stream.open.values()), 4 * _MOST_PASSING) if stream else ()
-        passing = [one for one in heard if one.choice != UNANNOUNCED][:_MOST_PASSING]
-        head.clock = _finite(recent.get("seconds", last)[0]) if len(last) else passing[0].last if passing else None
+        heard = islice(reversed(stream.open), 4 * _MOST_PASSING) if stream else ()
+        passing = [one for one in heard if report(one).verdict][:_MOST_PASSING]
+        head.clock = (
+            _finite(recent.get("seconds", last)[0]) if len(last) else report(passing[0]).last if passing else None
+        )
         head.nodes = [node for node in engine.columns.node_numbers if node]
 
-        waiting = list(islice(reversed(contacts.waiting.values()), _MOST_SEARCHED))
-        closed = (one for one in waiting if one.said_closed)
-        uncertain = heapq.nsmallest(_LISTED, closed, key=lambda one: _probability(one) or 0.0)
-        newest = {*passing, *waiting[:_MOST_PASSING], *islice(reversed(contacts.labelled.values()), _MOST_PASSING)}
-        announced = (one for one in newest if one.choice != UNANNOUNCED)
+        waiting = list(islice(reversed(contacts.waiting), _MOST_SEARCHED))
+        closed = (one for one in waiting if report(one).closed)
+        uncertain = heapq.nsmallest(_LISTED, closed, key=lambda one: report(one).probability)
+        newest = {*passing, *waiting[:_MOST_PASSING], *islice(reversed(contacts.labelled), _MOST_PASSING)}
+        announced = (one for one in newest if report(one).verdict)
         named = [self._facts(one) for one in heapq.nlargest(_LISTED, announced, key=lambda one: one.number)]
         rows = recent.latest(_LISTED)[::-1]
         lone = [
@@ -106,26 +107,28 @@ class Explainer:
                     facts = self._lone_facts(rows[0])
                     return (facts, int(rows[0])) if facts.stream == stream else None
             case (stream, name, first):
-                for one in self._state.engine.contacts.find(stream, str(name), math.nan if first is None else first):
-                    if one.stream == stream and one.choice != UNANNOUNCED:
+                engine, began = self._state.engine, math.nan if first is None else first
+                for one in engine.contacts.find(stream, str(name), began, began):
+                    if one.stream == stream and engine.announcer.report(one).verdict:
                         return self._facts(one), one
         return None
 
     def _facts(self, contact: Contact) -> ContactFacts:
+        report = self._state.engine.announcer.report(contact)
         motion: dict[str, Any] = {
-            name: _finite(round(value, 2)) for name, value in zip(_MOTION, contact.motion or (), strict=False)
+            name: _finite(round(value, 2)) for name, value in zip(_MOTION, report.motion or (), strict=False)
         }
         return ContactFacts(
             key=encode([contact.stream, contact.name, contact.first]).decode(),
             number=contact.number,
             stream=contact.stream,
             name=contact.name,
-            state="closed" if contact.said_closed else "open",
-            verdict=UNKNOWN if contact.choice == NO_CLASS else self._state.engine.labels[contact.choice],
-            probability=_probability(contact),
-            looks=contact.looks,
+            state="closed" if report.closed else "open",
+            verdict=report.verdict or UNKNOWN,
+            probability=None if report.verdict == UNKNOWN else round(report.probability, 4),
+            looks=report.looks,
             label=contact.label,
-            last=contact.last,
+            last=report.last,
             **motion,
         )
 
@@ -155,10 +158,10 @@ class Explainer:
         store: Any = self._recent
         if isinstance(source, int):
             rows = np.array([source])
-        elif source.held:
-            store, rows = self._state.engine.held, np.array(source.held[-_MOST_LOOKS:])
+        elif source.rows:
+            store, rows = self._state.engine.held, np.array(source.rows[-_MOST_LOOKS:])
         else:
-            rows = self._recent_rows(source)
+            rows = self._recent_rows(source, facts.looks)
         looks, key = Looks(store.get("x", rows), store.get("pooled", rows)), (facts.key, facts.looks)
         if len((kept := self._kept.pop(key, looks)).x) > len(looks.x):
             looks = kept
@@ -167,17 +170,13 @@ class Explainer:
             self._kept.popitem(last=False)
         return looks
 
-    def _recent_rows(self, contact: Contact) -> Ints:
+    def _recent_rows(self, contact: Contact, looks: int) -> Ints:
         recent, rows = self._recent, self._recent.latest()
         rows = rows[recent.get("contact", rows) == contact.name]
         rows = rows[recent.get("stream", rows) == contact.stream]
-        if contact.last is not None:  # a later contact may have the same name
-            rows = rows[~(recent.get("seconds", rows) > contact.last + self._state.engine.contacts.silence)]
-        return np.asarray(rows[-min(contact.looks, _MOST_LOOKS) :])
-
-
-def _probability(contact: Contact) -> float | None:
-    return None if contact.choice < 0 else round(contact.probabilities[contact.choice], 4)
+        later = recent.get("seconds", rows) > contact.last + self._state.engine.contacts.silence  # and of the same name
+        rows = rows[~later]
+        return np.asarray(rows[-min(looks, _MOST_LOOKS) :])
 
 
 def _finite(number: float) -> float | None:

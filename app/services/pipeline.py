@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...broker.delivery.broadcast import DeliveryTerms, new_stream_id
-from ...broker.files.output import JSON_LINES, format_of, refuse_to_overwrite
+from ...broker.files.output import JSON_LINES, format_of, refuse_as_output, refuse_to_overwrite
 from ...broker.messages import parse
 from ...broker.mqtt.handshake import broker_limits
 from ...broker.mqtt.member import Network
@@ -59,13 +59,14 @@ def run_everything(
         raise RunError(f"port {run.port} is taken or not allowed; choose another with --port")
     if run.record:
         refuse_to_overwrite(run.record, run.force)
+        refuse_as_output(run.record, classifying[0].train)
         format_of(run.record, [JSON_LINES])
     stop = Stop()
     with contextlib.ExitStack() as processes, contextlib.ExitStack() as stack:
         with stop.at_once():
             broker = None if network.broker_named else processes.enter_context(local_broker())
             if broker:
-                network = replace(network, address=broker.address)
+                network = replace(network, address=broker.address, broker_is_new=True)
                 log_address(broker)
             broker_limits(network.address)  # so that a broker's refusal is said once, and not by each child
             children = Children(processes, network, broker)

@@ -24,7 +24,6 @@ class RecentLooks:
         self._unread: deque[Outcome] = deque()
         self._unread_looks = self._written = 0
         self._ring = Held()
-        self._ring.lend(_SIZE)
 
     def add(self, outcome: Outcome) -> None:
         if looks := len(outcome.verdicts):
@@ -57,7 +56,7 @@ class RecentLooks:
         count, self.stream = len(asked), outcome.verdicts.stream
         rows = np.arange(self._written, self._written + count) % _SIZE
         self._written += count
-        self._ring.put("x", rows, engine.columns.values(block, asked), blank=np.nan)
+        self._ring.put("x", rows, engine.columns.values(block, asked), _SIZE)
         columns: dict[str, NDArray[Any]] = {
             "number": np.arange(last_number - count, last_number) + 1,
             "stream": np.full(count, block.stream, object),
@@ -71,4 +70,4 @@ class RecentLooks:
             "pooled": answers.pooled[-count:].astype(np.float32),
         }
         for name, values in columns.items():
-            self._ring.put(name, rows, values)
+            self._ring.put(name, rows, values, _SIZE)

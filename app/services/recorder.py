@@ -4,12 +4,12 @@ import contextlib
 import logging
 import time
 from pathlib import Path
-from typing import Any
 
 from ...broker.delivery.consumer import Consumer, ConsumerState, Intake
+from ...broker.delivery.drops import possible_losses
 from ...broker.delivery.transcript import NOTES, Transcript
 from ...broker.files.recording import RecordingFile, read_recording
-from ...broker.messages import encode, parse
+from ...broker.files.session_file import SessionFile
 from ...broker.mqtt.member import Network, claim_name
 from ...notices import Notices
 from ..console import Every, Stop, print_json, printable
@@ -33,15 +33,22 @@ def record_streams(
     stop, progress = Stop(), Every(5)
     identity = claim_name(network, name)  # first, so that --force empties no file for a recording that cannot start
     with contextlib.closing(RecordingFile(path, force, append)) as file:
-        state, unacknowledged = ConsumerState(), _Unacknowledged(path)
+        state = ConsumerState()
         transcript = Transcript(state.sequencer)
+        session = SessionFile(path, lambda: state.besides_places(state.session.saved.keys))
         if file.resumed:
+            changes, length = session.load()
+            file.cut(length)
             transcript.resume(read_recording(path))
-            state.saved.add(unacknowledged.load())
-        consumer = Consumer(network, identity, state, "resumed" if file.resumed else "new", intake, NOTES)
+            for saved in changes:
+                state.restore(saved)
+        breaks, dropped = state.session.breaks, state.drops.count
+        consumer = Consumer(
+            network, identity, state, "resumed" if file.resumed else "new", intake, session.rewrite, NOTES
+        )
         consumer.quota = detections
         with consumer.connection:
-            recorder = Recorder(consumer, file, transcript, unacknowledged)
+            recorder = Recorder(consumer, file, transcript, session)
             run_steadily()
             log.info("%s %s from %s.", "Resuming" if file.resumed else "Recording", path, network.address)
             while not stop.is_set() and consumer.quota != 0:
@@ -50,45 +57,25 @@ def record_streams(
                     log.info("%s detections so far.", f"{recorder.detections:,}")
             recorder.finish()
             consumer.confirm("done" if stop.by_user or consumer.quota == 0 else "away")
-        unacknowledged.remove()
-    counts = {**state.sequencer.counts, "broker_dropped": state.drops.count}
+        if consumer.quota == 0 or (stop.by_user and not append):
+            consumer.connection.end_session()
+            session.remove()
+        else:
+            session.rewrite()
+    counts = dict(state.sequencer.counts, broker_dropped=state.drops.count - dropped)
+    counts["session_breaks"] = state.session.breaks - breaks
     if json:
         print_json({"detections": recorder.detections, **counts})
-    dropped = f", and the broker dropped {state.drops.count:,} messages" if state.drops.count else ""
-    log.info(
-        "Recorded %s detections in %s; %d events lost%s.", f"{recorder.detections:,}", path, counts["lost"], dropped
-    )
-
-
-class _Unacknowledged:
-    """The keys of the latest messages, beside the recording, so that after a crash none is written twice."""
-
-    def __init__(self, recording: Path) -> None:
-        self._path = recording.with_name(f".{recording.name}.latest")
-
-    def load(self) -> list[int]:
-        lines = self._path.read_bytes().splitlines() if self._path.is_file() else []
-        return [key for line in lines for key in parse(line, list[int]) or ()]
-
-    def add(self, keys: list[int], latest: Any) -> None:
-        with self._path.open("ab") as file:
-            file.write(encode(keys) + b"\n")
-            if file.tell() > 2**20:
-                file.truncate(0)
-                file.write(encode(list(latest)) + b"\n")
-
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+    result = f"Recorded {recorder.detections:,} detections in {path}; {counts['lost']} events lost."
+    log.info("%s", " ".join([result, *possible_losses(counts)]))
 
 
 class Recorder:
     """Events are written in order, once each, and before they are acknowledged. Other messages are as they come."""
 
-    def __init__(
-        self, consumer: Consumer, file: RecordingFile, transcript: Transcript, unacknowledged: _Unacknowledged
-    ) -> None:
+    def __init__(self, consumer: Consumer, file: RecordingFile, transcript: Transcript, session: SessionFile) -> None:
         self.detections = 0
-        self._consumer, self._file, self._transcript, self._unacknowledged = consumer, file, transcript, unacknowledged
+        self._consumer, self._file, self._transcript, self._session = consumer, file, transcript, session
         self._sync_due, self._notices = Every(5), Notices(log)
         self._keys: list[int] = []
         self._unflushed = 0  # events that no source could send again
@@ -106,15 +93,17 @@ class Recorder:
             )
         # Each flush of a packed file starts its compression afresh.
         if consumer.confirmation_due or last or not self._file.packed or self._unflushed >= _MOST_UNFLUSHED:
-            self._file.flush(to_disk=consumer.stream_ended or self._sync_due())
-            if self._keys:
-                self._unacknowledged.add(self._keys, consumer.state.saved.keys)
+            self._file.flush(consumer.stream_ended or self._sync_due(), self._save_session if self._keys else None)
+            self._session.tidy()
             self._keys, self._unflushed = [], 0
         if not self._unflushed:
             consumer.acknowledge()
         if consumer.confirmation_due:
             consumer.confirm()
         return bool(lines)
+
+    def _save_session(self, start: int, end: int) -> None:
+        self._session.add(start, end, self._consumer.state.besides_places(self._keys))
 
     def finish(self) -> None:
         deadline = time.monotonic() + _PARTING_SECONDS

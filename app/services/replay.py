@@ -12,6 +12,7 @@ from ...broker.events import Block, first_detections
 from ...broker.files import checked_roles, read_events
 from ...broker.files.replay import select
 from ...broker.files.selection import Selection
+from ...broker.files.text import fingerprint
 from ...broker.wire import topics
 from ...broker.wire.roles import FieldOptions, Roles
 from ...errors import InputError
@@ -30,6 +31,10 @@ class Excerpt:
     @cached_property
     def _roles(self) -> Roles:
         return checked_roles(self.fields, self.paths)
+
+    @cached_property
+    def digest(self) -> str:
+        return " ".join(map(fingerprint, self.paths))
 
     def events(self) -> Iterator[Block]:
         """A repair reads the files again, and must get the same events, so no reading learns from another."""
@@ -69,5 +74,5 @@ def _in_turn(whole: Excerpt, began: float, speed: float, terms: DeliveryTerms) -
         excerpt = upcoming.pop()
         upcoming += [whole] * terms.loops
         origin = repr(([(path.name, path.stat().st_size) for path in whole.paths], whole.fields, excerpt.selection))
-        yield Broadcast(excerpt.events, origin, speed, terms, ReplaySteering(began, start_again))
+        yield Broadcast(excerpt.events, origin, speed, terms, ReplaySteering(began, start_again), whole.digest)
         terms = replace(terms, stream=None, wait_for=())

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec import structs
+
 from ...broker.delivery.broadcast import Broadcast, DeliveryTerms, new_stream_id
 from ...broker.events import Block
 from ...broker.files.output import CSV, format_of
@@ -27,7 +29,10 @@ def simulated(
 ) -> Broadcast:
     simulation = Simulation(load_scenario(name, changes), seed, detections)
     origin = hashlib.sha256(encode(simulation.scenario)).hexdigest()
-    return Broadcast(simulation.blocks, origin, speed or simulation.scenario.pace, terms, ScenarioSteering(simulation))
+    # A longer or faster run has the same vessels.
+    digest = hashlib.sha256(encode(structs.asdict(simulation.scenario) | {"duration": 0, "pace": 0})).hexdigest()
+    speed = speed or simulation.scenario.pace
+    return Broadcast(simulation.blocks, origin, speed, terms, ScenarioSteering(simulation), digest)
 
 
 def write_simulation(broadcast: Broadcast, path: Path, force: bool, json: bool) -> None:

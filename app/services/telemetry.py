@@ -18,7 +18,7 @@ from ...classifier.engine.scorebook import Outline
 from .classifier_state import ClassifierState
 
 _SCORES = ("scored", "accuracy", "precision", "recall", "f1")
-_COUNTS = ("detections", "labels", "unmatched", "repeated", "conflicts", "expired", "waiting")
+_COUNTS = ("detections", "labels", "unmatched", "repeated", "conflicts", "replaced", "expired", "waiting")
 _MOST_STREAMS = 16
 _MOST_FEATURES = 32
 _YIELD_SECONDS = 2.5
@@ -70,13 +70,14 @@ class Telemetry:
         if last:
             self._connection.wait_until(lambda: time.monotonic() - self._since >= 1, 1)
         self._publish(topics.METRICS, topics.metrics(self._name), self._metrics(), plain_too)
-        learned = int(engine.profiles.moments.seen.sum()), len(engine.labels), plain_too
+        learned = int(engine.profiles.moments.seen.sum()), engine.contacts.counts["replaced"], engine.labels, plain_too
         if learned != self._model_published:
             self._model_published = learned
             self._publish(topics.MODEL, topics.model(self._name), self._model(), plain_too)
 
     def counts(self) -> dict[str, int]:
         counts = dict(self._state.consumer.sequencer.counts, broker_dropped=self._state.consumer.drops.count)
+        counts["session_breaks"] = self._state.consumer.session.breaks
         counts["rejected"] += self._state.engine.contacts.counts["refused"]
         return counts
 
@@ -131,4 +132,4 @@ class Telemetry:
         engine = self._state.engine
         features = engine.columns.features
         sizes = {"classes": len(engine.labels), "features": len(features)}
-        return sizes | engine.profiles.summary(engine.labels, features[:_MOST_FEATURES])
+        return sizes | engine.profiles.summary(engine.classes.names, engine.labels, features[:_MOST_FEATURES])

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
+from ...broker.delivery.drops import possible_losses
 from ...broker.events import UNKNOWN, ContactNews, Verdicts
 from ...notices import RateLimit
 from ..console import Every, percent, printable
@@ -69,8 +70,7 @@ class Ticker:
 
 def describe_result(run: dict[str, Any]) -> str:
     sentences = ["{verdicts:,} verdicts and {labels:,} labels; {lost:,} lost, {rejected:,} rejected.".format(**run)]
-    if run["broker_dropped"]:
-        sentences.append(f"The broker dropped {run['broker_dropped']:,} messages, which may have been for us.")
+    sentences += possible_losses(run)
     sentences.append(
         f"Right: {percent(run['accuracy'])} of detections, {percent(run['contact_accuracy'])} of contacts."
     )

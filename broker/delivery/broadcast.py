@@ -28,6 +28,7 @@ class Broadcast:
     speed: float
     terms: DeliveryTerms = field(default_factory=DeliveryTerms)
     steering: Steering = field(default_factory=Steering)
+    digest: str | None = None  # the same for any part of one scenario and seed, or of the same files
 
 
 @dataclass

@@ -2,10 +2,9 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, field
-from itertools import islice, zip_longest
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -20,9 +19,10 @@ from ..mqtt.names import Identity
 from ..wire import topics
 from ..wire.decoding import Gatherer
 from ..wire.roles import FieldOptions
+from ..wire.times import MessageDates
 from .drops import BrokerDrops
-from .repeats import SavedMessages
-from .sequencer import Sequencer, is_numbered
+from .sequencer import Sequencer
+from .session import SessionState
 
 # A default Mosquitto drops what is past 1,000 queued messages, and a recorder gets two for each detection.
 WINDOW = 400
@@ -59,7 +59,7 @@ class Delivery(NamedTuple):
     blocks: list[Block]
     refusals: list[Refusal]
     others: list[Received]
-    keys: list[int]  # of its messages, if some have no number by which to know a repeat
+    keys: list[int]  # of the messages that are saved once this is
     repeated: list[int]  # the keys of messages that came again, though they were saved
 
 
@@ -67,19 +67,29 @@ class ConsumerState:
     """What a consumer must save with its events, so that after a restart it takes each of them once."""
 
     def __init__(self) -> None:
-        self.sequencer, self.saved, self.drops = Sequencer(), SavedMessages(), BrokerDrops()
+        self.sequencer, self.session, self.drops, self.dates = (
+            Sequencer(),
+            SessionState(),
+            BrokerDrops(),
+            MessageDates(),
+        )
 
     def export(self) -> dict[str, Any]:
-        return self.sequencer.export() | {"keys": list(self.saved.keys), "drops": astuple(self.drops)}
+        return self.sequencer.export() | self.besides_places(self.session.saved.keys)
 
-    def changes(self, delivery: Delivery) -> dict[str, Any]:
+    def changes(self, keys: list[int]) -> dict[str, Any]:
+        return self.sequencer.export(only_moved=True) | self.besides_places(keys)
+
+    def besides_places(self, keys: Iterable[int]) -> dict[str, Any]:
         drops = self.drops.count, self.drops.latest
-        return self.sequencer.export(only_moved=True) | {"keys": delivery.keys, "drops": drops}
+        return self.session.export(keys) | {"drops": drops, "dates": self.dates.export()}
 
     def restore(self, saved: dict[str, Any], blocks: Iterable[Block] = ()) -> None:
         """From an export, or from the changes that came with `blocks`."""
-        self.sequencer.restore(saved)
-        self.saved.add(saved.get("keys", []))
+        if "places" in saved:
+            self.sequencer.restore(saved)
+        self.session.restore(saved)
+        self.dates = MessageDates(*saved.get("dates", ()))
         self.drops = BrokerDrops(*saved.get("drops", ()))
         for block in blocks:
             self.sequencer.remember(block)
@@ -95,22 +105,25 @@ class Consumer:
         state: ConsumerState,
         session: Session,
         intake: Intake,
+        save: Callable[[], None],
         also: Iterable[str] = (),
         glance: Iterable[str] = (),
     ) -> None:
-        """`also` are other topics to deliver as they come. Those that it is to `glance` at are not kept for it."""
+        """`also` are other topics to deliver as they come. Those that it is to `glance` at are not kept for it.
+
+        `save` is called when the state has changed before any event has come.
+        """
         self.state, self.sequencer, self.window = state, state.sequencer, window(network)
-        self.gatherer = Gatherer(intake.fields)
+        self.gatherer = Gatherer(intake.fields, dates=state.dates)
         self.quota: int | None = None  # how many more detections to deliver, if there is a limit
         self.stream_ended = False  # a source is waiting for its last confirmation
         self.prefix, self._filters = topics.prefix(network.array), intake.filters
         self._batches, self._also = {topics.BATCH_EVENTS, topics.resend(identity.name)}, set(also)
         self._unread: list[Received] = []
-        self._unacknowledged: deque[tuple[float, list[int]]] = deque()
         self._owed: set[str] = set()
         self._heard: dict[str | None, float] = {}  # when each stream last had a detection
         self._urgent = False
-        self._messages = self._events = self._tick = self._cuts = 0
+        self._messages = self._events = self._tick = self._cuts = self._breaks = 0
         self._polled_at = time.monotonic()
         self.sequencer.sources_heard_by = _HEARTBEAT_SECONDS
 
@@ -120,37 +133,33 @@ class Consumer:
         outside = dict.fromkeys(self._filters, network.qos)
         if allows_subscription(network.address, topics.BROKER_DROPS):
             outside[topics.BROKER_DROPS] = 0
-        self.connection = Member(network, identity, subscriptions, outside, session)
+
+        def remember(filters: list[str]) -> None:
+            state.session.filters = filters
+            save()
+
+        self.connection = Member(network, identity, subscriptions, outside, session, state.session.filters, remember)
 
     def receive(self, timeout: float, last: bool = False) -> Delivery:
         """The `last` call waits no longer at the gaps that nobody can repair."""
         self.sequencer.moved.clear()
         delivery, received = Delivery([], [], [], [], []), self._poll(timeout)
         self._advance()
-        saved = self.state.saved
-        again = [message for message in received if message.resent and saved.key(message) in saved]
-        if again:
-            # Their numbered events may still have been waiting at a gap, and the sequencer knows if they were not.
-            delivery.repeated.extend(map(saved.key, again))
-            self._read(again, Delivery([], [], [], [], []), only_numbered=True)
-            repeats = set(again)
-            self._read([message for message in received if message not in repeats], delivery)
-        else:
-            self._read(received, delivery)
+        new, again = self.state.session.sort(received)
+        delivery.repeated.extend(again)
+        self._read(new, delivery)
         if last:
             self.sequencer.stop_waiting()
         delivery.blocks.extend(self._within_quota(self.sequencer.take()))
+        released, self.sequencer.released_messages = self.sequencer.released_messages, []
+        delivery.keys.extend(self.state.session.save(new, released, self.sequencer.held_messages))
         for block in delivery.blocks:
             if block.detections:
                 self._note_heard(block.stream)
-            untimed = np.isnan(block.time) & np.isnan(block.elapsed)
+            # Not a label, which would then mean the contact that had begun by our clock, and not by the device's.
+            untimed = np.isnan(block.time) & np.isnan(block.elapsed) & (block.kind != LABEL)
             if untimed.any():
                 block.time = np.where(untimed, now(), block.time)
-        if ids := [message.id for message in received if message.id]:
-            self._unacknowledged.append((self.sequencer.now, ids))
-            if not all(map(is_numbered, delivery.blocks)):
-                delivery.keys.extend(saved.key(message) for message in received if message.id)
-                saved.add(delivery.keys)
         self._messages += len(received)
         self._events += sum(map(len, delivery.blocks))
         self._owed |= self.sequencer.moved
@@ -172,11 +181,8 @@ class Consumer:
 
     def acknowledge(self) -> None:
         """Let the broker forget the messages whose events have all been delivered."""
-        holding_since = self.sequencer.holding_since if self._unacknowledged else math.inf
-        while self._unacknowledged and self._unacknowledged[0][0] < holding_since:
-            ids = self._unacknowledged.popleft()[1]
-            if self._cuts == self.connection.cuts:
-                self.connection.acknowledge(ids)
+        if (keys := self.state.session.to_acknowledge()) and self._cuts == self.connection.cuts:
+            self.connection.acknowledge(keys)
 
     @property
     def confirmation_due(self) -> bool:
@@ -206,13 +212,19 @@ class Consumer:
 
     def _poll(self, timeout: float) -> list[Received]:
         """With a quota, no more messages than it allows, so that the rest stay with the broker."""
-        received = self._unread if self._unread and self.quota else self._unread + self.connection.poll(timeout)
-        if self._cuts != self.connection.cuts:
-            self._cuts = self.connection.cuts
-            self._unacknowledged.clear()
-            received[: len(self._unread)] = [message._replace(id=0) for message in self._unread]
+        received = self._unread if self._unread and self.quota != 0 else self._unread + self.connection.poll(timeout)
         events = (n for n, message in enumerate(received) if message.topic not in self._also)
         stop = len(received) if self.quota is None else next(islice(events, self.quota, None), len(received))
+        # Those of one connection at a time, because only the latest can acknowledge.
+        cuts = received[0].connection if received else self.connection.cuts
+        if stop and received[stop - 1].connection != cuts:
+            stop = next(n for n, message in enumerate(received) if message.connection != cuts)
+        if self._cuts != cuts:
+            self._cuts = cuts
+            self.state.session.lose_connection()
+        if self._breaks != self.connection.breaks and cuts == self.connection.cuts:
+            self._breaks = self.connection.breaks
+            self.state.session.lose_session()
         self._unread = received[stop:]
         return received[:stop]
 
@@ -233,16 +245,16 @@ class Consumer:
             self._tick, self._urgent = self.connection.ticks, True
             self._owed.update(self._active_streams())
 
-    def _read(self, messages: list[Received], delivery: Delivery, only_numbered: bool = False) -> None:
+    def _read(self, messages: list[Received], delivery: Delivery) -> None:
         gatherer = self.gatherer
         for message in messages:
-            topic, payload = message.topic, message.payload
+            topic, payload, gatherer.message = message.topic, message.payload, message.key
             if message.outside and topic == topics.BROKER_DROPS:
                 self.state.drops.hear(payload)
             elif topic in self._also and not message.outside:
                 delivery.others.append(message)
-            elif message.retained:
-                continue  # old news, which would be learned again at every reconnection
+            elif message.retained or not topic:
+                continue  # old news, which would be learned again at every reconnection; or a copy
             elif message.outside:
                 self._read_device(topic, payload)
             elif topic in _KINDS:
@@ -258,10 +270,7 @@ class Consumer:
                 self._refuse(delivery, [Refusal(full, *refused) for refused in gatherer.refused])
                 gatherer.refused.clear()
         for block in gatherer.take():
-            if is_numbered(block) or not only_numbered:
-                self._offer(block, delivery)
-            else:
-                self.sequencer.counts["duplicate"] += len(block)
+            self._offer(block, delivery)
 
     def _read_device(self, topic: str, payload: bytes) -> None:
         for pattern in self._filters:
@@ -272,7 +281,7 @@ class Consumer:
 
     def _hear(self, report: Progress | None) -> None:
         if report and (place := self.sequencer.place(report.stream)):
-            place.repairable, place.sent, place.ended = True, report.seq, report.ended
+            place.repairable, place.sent, place.ended, place.digest = True, report.seq, report.ended, report.digest
             self.stream_ended |= report.ended
             self._owed.add(report.stream)
             self._urgent = True
@@ -301,8 +310,10 @@ class Consumer:
             return blocks
         kept = list(first_detections(blocks, self.quota)) if self.quota else []
         self.quota -= sum(block.detections for block in kept)
-        for block, used in reversed(list(zip_longest(blocks, map(len, kept), fillvalue=0))):
-            self.sequencer.give_back(block, used)  # type: ignore[arg-type]
+        for block, used in reversed(list(zip(blocks, [*map(len, kept), *[0] * len(blocks)], strict=False))):
+            self.sequencer.give_back(block, used)
+            if block.message is not None:  # those of which nothing was delivered stay with the broker
+                self.sequencer.held_messages.update({*block.message[used:].tolist()} - {*block.message[:used].tolist()})
         return kept
 
     def _active_streams(self) -> list[str]:

@@ -1,6 +1,7 @@
 """What a broker says that it has dropped: the only sign of loss in a stream with no numbers."""
 
 import logging
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 log = logging.getLogger(__name__)
@@ -25,3 +26,11 @@ class BrokerDrops:
                 "A Keelwatch source repairs its own. For others, raise the broker's max_queued_messages.",
                 f"{new:,}",
             )
+
+
+def possible_losses(counts: Mapping[str, int]) -> Iterator[str]:
+    """Sentences to follow a count of lost events, which is only of those that had numbers."""
+    if counts["broker_dropped"]:
+        yield f"The broker dropped {counts['broker_dropped']:,} messages, which may have been for us."
+    if counts["session_breaks"]:
+        yield "The broker kept no session for us while we were away, so messages may be lost."

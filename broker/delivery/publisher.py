@@ -256,8 +256,9 @@ class Publisher:
 
     def _announce(self) -> None:
         if self._connection.connected:
-            topic, name, loops = topics.source(self.report.stream), self._connection.name, self._terms.loops
-            progress = Progress(stream=self.report.stream, seq=self.seq, ended=self._ended, name=name, loops=loops)
+            topic = topics.source(self.report.stream)
+            progress = Progress(stream=self.report.stream, seq=self.seq, ended=self._ended, name=self._connection.name)
+            progress.loops, progress.digest = self._terms.loops, self._broadcast.digest
             payload = encode(msgspec.to_builtins(progress) | self._steering.describe(self.pace))
             self._connection.publish(topic, shortened(payload, self._connection.room(topic)), self._network.qos)
 

@@ -4,17 +4,13 @@ import math
 import zlib
 from collections import OrderedDict, deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ... import limits
-from ..events import Block, Mask, digests
-
-if TYPE_CHECKING:  # a file's reader comes here too, and has no use for paho
-    from ..mqtt.connection import Received
-
-_MOST_UNACKNOWLEDGED = 8192
+from ..events import Block, Ints, Mask
+from ..wire.encoding import label_extras
 
 
 class SeenEvents:
@@ -51,26 +47,40 @@ class SeenEvents:
 def _contents(block: Block) -> Iterable[tuple[int, float]]:
     names = zip(block.kind.tolist(), block.contact.tolist(), block.node.tolist(), block.label.tolist(), strict=True)
     checksums = np.array([zlib.crc32(ascii(each).encode()) for each in names], np.int64)
-    return zip((digests(block.features, block.values) ^ checksums).tolist(), block.seconds.tolist(), strict=True)
+    for row, extras in label_extras(block).items():
+        checksums[row] ^= zlib.crc32(ascii(extras).encode())
+    return zip((_hashes(block) ^ checksums).tolist(), block.seconds.tolist(), strict=True)
+
+
+def _hashes(block: Block) -> Ints:
+    """Of each row's values, whatever the order of its columns, and without those that it lacks."""
+    keys = np.array([zlib.crc32(name.encode()) for name in block.features], np.uint64)
+    mixed = (block.values + 0.0).astype(np.float64, copy=False).view(np.uint64) ^ keys
+    for _ in range(2):
+        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes: Ints = np.where(np.isnan(block.values), np.uint64(0), mixed).sum(axis=1, dtype=np.uint64).view(np.int64)
+    return hashes
 
 
 class SavedMessages:
-    """The latest messages that were saved. A broker sends one again if a crash kept its acknowledgement from it."""
+    """The keys of as many saved messages as a broker may have had unacknowledged, and so may send again.
+
+    That is fewer than there are packet ids, so the last message to have had a new one's id is forgotten by then.
+    """
 
     def __init__(self) -> None:
-        self.keys: deque[int] = deque(maxlen=_MOST_UNACKNOWLEDGED)
-        self._known: set[int] | None = None
+        self.keys: deque[int] = deque()
+        self._latest: dict[int, int] = {}  # for each key, how many had been saved before it
+        self._count = 0
 
-    @staticmethod
-    def key(message: "Received") -> int:
-        return message.id << 32 | zlib.crc32(message.payload)
+    def add(self, keys: Iterable[int]) -> None:
+        for key in keys:
+            self.keys.append(key)
+            self._latest[key], self._count = self._count, self._count + 1
+        while len(self.keys) > limits.UNACKNOWLEDGED_MESSAGES:
+            if self._latest[oldest := self.keys.popleft()] < self._count - len(self.keys):
+                del self._latest[oldest]
 
-    def add(self, keys: list[int]) -> None:
-        if keys:
-            self.keys += keys
-            self._known = None
-
-    def __contains__(self, key: int) -> bool:
-        if self._known is None:
-            self._known = set(self.keys)
-        return key in self._known
+    def has(self, key: int, since: int) -> bool:
+        """`since` new messages have come that are not saved yet."""
+        return self._count + since - self._latest.get(key, -math.inf) <= limits.UNACKNOWLEDGED_MESSAGES

@@ -33,6 +33,7 @@ class _Early(NamedTuple):
     since: float
     wanted: int  # the stream's next seq when it came
     block: Block
+    messages: list[int]
 
 
 class _Jump(NamedTuple):
@@ -51,6 +52,7 @@ class Place:
     started: bool = False
     sent: int = 0  # how many its source says it has sent
     ended: bool = False
+    digest: str | None = None  # of what its source is playing
     heard: float = -math.inf
     early: list[_Early] = field(default_factory=list)
     reorders: bool = True  # as far as is known; otherwise there is no point in waiting at a gap
@@ -70,6 +72,8 @@ class Sequencer:
         self.counts = Counter({"lost": 0, "duplicate": 0, "rejected": 0})
         self.moved: set[str] = set()
         self.ready: list[Block] = []
+        self.held_messages = Counter[int]()  # with events that wait at a gap, and that no source could send again
+        self.released_messages: list[int] = []
         self.now = 0.0
         self.sources_heard_by = 0.0  # before then, a stream joined midway may yet prove to be repairable
         self.own_times = True  # False where `time` is that of arrival, and so cannot show that an event is new
@@ -97,7 +101,7 @@ class Sequencer:
         place = self.place(block.stream)
         if place is None:
             return False
-        if not place.repairable and _wraps(place, block):
+        if not place.repairable and (_wraps(place, block) or _restarts_at_once(place, block)):
             self._pass_all_gaps(block.stream, place)
             self._sort_new(block.stream, place, block)
         else:
@@ -122,12 +126,6 @@ class Sequencer:
         for stream, place in self._gapped.items():
             if not place.repairable:
                 self._pass_all_gaps(stream, place)
-
-    @property
-    def holding_since(self) -> float:
-        """When the oldest event came that is held back, and that no source could send again."""
-        places = (place for place in self._gapped.values() if not place.repairable)
-        return min((early.since for place in places for early in place.early), default=math.inf)
 
     def take(self) -> list[Block]:
         ready, self.ready = self.ready, []
@@ -228,13 +226,21 @@ class Sequencer:
         self._hold(stream, place, block)
 
     def _hold(self, stream: str, place: Place, block: Block) -> None:
-        insort(place.early, _Early(int(block.seq[0]), self.now, place.seq, block), key=attrgetter("seq"))
+        messages = [] if place.repairable or block.message is None else list(dict.fromkeys(block.message.tolist()))
+        insort(place.early, _Early(int(block.seq[0]), self.now, place.seq, block, messages), key=attrgetter("seq"))
+        self.held_messages.update(messages)
         self._early_events += _weight(block)
         self._gapped[stream] = place
 
     def _next_early(self, place: Place) -> _Early:
-        self._early_events -= _weight(place.early[0].block)
-        return place.early.pop(0)
+        early = place.early.pop(0)
+        self._early_events -= _weight(early.block)
+        self.released_messages += early.messages
+        for key in early.messages:
+            self.held_messages[key] -= 1
+            if not self.held_messages[key]:
+                del self.held_messages[key]
+        return early
 
     def _catch_up(self, stream: str, place: Place) -> None:
         while place.early and place.early[0].seq <= place.seq:
@@ -250,7 +256,7 @@ class Sequencer:
             self._pass_gap(stream, place)
 
     def _pass_gap(self, stream: str, place: Place) -> None:
-        seq, _, wanted, block = self._next_early(place)
+        seq, _, wanted, block, _ = self._next_early(place)
         overtaken = wanted < place.seq < seq - _NEAR
         if overtaken and len(block) == 1 and not (place.early and place.early[0].seq < seq + _NEAR):
             self._use(stream, place, block)  # a stray number
@@ -306,6 +312,11 @@ def _wraps(place: Place, block: Block) -> bool:
         return False
     top = max([place.seq, *(early.seq + len(early.block) for early in place.early[-2:] if early.seq < _FAR)])
     return any(0 <= size - top < _NEAR // 2 for size in (2**8, 2**16, 2**32))
+
+
+def _restarts_at_once(place: Place, block: Block) -> bool:
+    """Whether a stream whose first events are still held has gone back too far for them to have overtaken this."""
+    return not place.started and bool(place.early) and place.early[0].seq - int(block.seq[-1]) > 4 * _NEAR
 
 
 def _is_late(place: Place, block: Block) -> bool:

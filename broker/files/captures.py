@@ -167,7 +167,7 @@ def _topic_by_shape(payload: bytes) -> str:
     for topic, message_type in _SMALL_TYPES.items():
         if fields.keys() <= {*message_type.__struct_encode_fields__} and parse(payload, message_type) is not None:
             return topic
-    others = fields.keys() - {*RESERVED, "label", "id"}
+    others = fields.keys() - {*RESERVED, "label", "id", "replace"}
     # With only `x` and `y`, a sighting cannot be told from an example of two features, unless it has `fix_error`.
     about_a_vessel = others == {*FIX} or ("contact" in fields and not others)
     is_label = about_a_vessel and "node" not in fields and not fields.keys().isdisjoint((CLASS, "label"))

@@ -9,11 +9,19 @@ import polars as pl
 
 from ..events import Floats
 from ..wire.roles import plain
-from ..wire.times import DAY, day_comes_first, epoch_milliseconds, is_date, is_epoch, is_spreadsheet_day, parse_time
+from ..wire.times import (
+    DAY,
+    day_comes_first,
+    epoch_milliseconds,
+    is_date,
+    is_dated,
+    is_epoch,
+    is_spreadsheet_day,
+    parse_time,
+    unit_in,
+)
 from .cells import NumberReader, looks_numeric
 
-_UNIT_IN_HEADING = re.compile(r"[_(\[](ms|us|ns)[)\]]?$")
-_MILLISECONDS_IN = {"ms": 1.0, "us": 1e-3, "ns": 1e-6}
 _DAYS_TO_1970 = 25_569  # as spreadsheets count
 
 
@@ -23,13 +31,12 @@ class TableClock:
     def __init__(self, heading: str, sample: Sequence[str], day_first: bool | None) -> None:
         dates = sum(map(is_date, sample[:20]))
         self.is_text = 2 * dates > len(sample[:20]) or 2 * sum(map(looks_numeric, sample)) < len(sample)
-        unit = _UNIT_IN_HEADING.search(plain(heading))
-        self._unit = _MILLISECONDS_IN[unit[1]] if unit else None
+        self._unit = unit_in(plain(heading))
         numbers = pl.Series(sample, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
         # Seconds may be of the same size, but seldom have the endless decimals of a fraction of a day.
         like_days = "date" in plain(heading) or any(re.search(r"[.,]\d{7}", cell) for cell in sample)
-        self.counts_days = bool(sample) and like_days and not unit and all(map(is_spreadsheet_day, numbers))
-        is_recent = is_epoch(numbers * (self._unit or 1000) / 100).any()  # the 1970s, too, are dates
+        self.counts_days = bool(sample) and like_days and not self._unit and all(map(is_spreadsheet_day, numbers))
+        is_recent = is_dated(numbers * (self._unit or 1000)).any()
         self.dated = dates > 0 if self.is_text else bool(is_recent or self.counts_days)
         self.day_first, self._previous, self._midnights = day_first, math.nan, 0
         self.in_doubt = day_first is None and self.is_text and None in map(day_comes_first, sample)

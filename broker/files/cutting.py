@@ -13,7 +13,7 @@ from ..messages import encode, parse
 from ..wire import topics
 from ..wire.roles import Roles
 from .frames import IS_DETECTION, IS_EVENT, IS_LABEL, OTHERS, SECONDS
-from .passes import TablePasses
+from .passes import NO_CONTACT, TableContacts
 from .selection import Selection, TimeSpan
 from .timeline import on_timeline
 
@@ -31,9 +31,9 @@ def cut(read: Callable[[], Frames], selection: Selection, silence: float) -> Fra
     if TimeSpan(selection).is_whole and not selection.nodes:
         yield from read()
         return
-    passes, spans, contacts = TablePasses(silence), [], []
+    finder, spans, contacts, numbers = TableContacts(silence), [], [], []
     for frame in _marked(read(), selection):
-        passes.add(frame, frame["is chosen"].to_numpy().astype(np.int64))
+        numbers.append(np.unique(finder.numbers(frame)[frame["is chosen"].to_numpy()]))
         chosen = frame.filter("is chosen")
         spans.append(
             chosen.group_by("stream").agg(first=SECONDS.min(), last=SECONDS.max(), named=pl.col("contact").count())
@@ -41,12 +41,13 @@ def cut(read: Callable[[], Frames], selection: Selection, silence: float) -> Fra
         contacts.append(chosen.select(_key("contact")).to_series().unique())
     if not sum(map(len, spans)):
         raise InputError("no detection matches --from, --to and --node; `keelwatch info` shows the span and the nodes")
-    of_run, _, marks = passes.finish()
-    kept_runs = np.append(marks[of_run, 0] > 0, False) if len(of_run) else np.zeros(1, bool)
+    is_kept = np.zeros(finder.made + 1, bool)
+    is_kept[np.concatenate(numbers)] = True
+    is_kept[NO_CONTACT] = False
     span = pl.concat(spans).group_by("stream").agg(pl.min("first"), pl.max("last"), pl.sum("named"))
-    keeper, passes = _Keeper(selection, span, pl.concat(contacts).unique()), TablePasses(silence)
+    keeper, finder = _Keeper(selection, span, pl.concat(contacts).unique()), TableContacts(silence)
     for frame in _marked(read(), selection):
-        yield keeper.keep(frame.with_columns(pl.Series("is kept", kept_runs[passes.add(frame)])))
+        yield keeper.keep(frame.with_columns(pl.Series("is kept", is_kept[finder.numbers(frame)])))
 
 
 def _marked(frames: Frames, selection: Selection) -> Frames:

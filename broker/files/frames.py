@@ -14,10 +14,11 @@ import polars as pl
 from ...errors import InputError
 from ..events import KINDS, NO_SEQ, Block, Floats, Names, Note
 from ..messages import encode
+from ..wire.encoding import label_extras
 from ..wire.roles import NO_READING, Roles
 from .recording import NOTE_KINDS
 
-OTHERS = "other fields"  # as JSON: all of a note, a label's `id`, and a `contact` that is a number and not text
+OTHERS = "other fields"  # as JSON: all of a note, a label's `id` and `replace`, and a `contact` that is a number
 KIND = pl.Enum([*KINDS, *NOTE_KINDS])
 SCHEMA: dict[str, Any] = {
     "kind": KIND,
@@ -82,9 +83,8 @@ def _frame(blocks: Sequence[Block]) -> pl.DataFrame:
         others = {row: {"contact": name} for row, name in enumerate(contacts) if isinstance(name, int)}
         contacts = [None if name is None else str(name) for name in contacts]
     for start, block in zip(starts, blocks, strict=False):
-        for row, name in enumerate(() if block.label_id is None else block.label_id.tolist(), start):
-            if name is not None:
-                others.setdefault(row, {})["id"] = name
+        for row, extras in label_extras(block).items():
+            others.setdefault(start + row, {}).update(extras)
     streams = pl.Series([block.stream for block in blocks], dtype=pl.String)
     numbers = {"time": np.floor(joined("time")), "elapsed": joined("elapsed")}
     numbers |= dict(zip(blocks[0].features, joined("values").T, strict=True))
@@ -137,9 +137,7 @@ def as_blocks(frame: pl.DataFrame) -> Iterator[Block]:
     for row, text in zip(frame[OTHERS].is_not_null().arg_true(), frame[OTHERS].drop_nulls(), strict=True):
         others = _body(text)
         whole.contact[row] = others.get("contact", whole.contact[row])
-        if "id" in others:
-            whole.label_id = np.empty(len(whole), object) if whole.label_id is None else whole.label_id
-            whole.label_id[row] = others["id"]
+        whole.add_to_label(row, others)
     stream, seq = frame["stream"], frame["seq"]
     breaks = stream.ne_missing(stream.shift()) | seq.ne_missing(seq.shift() + 1)
     for start, stop in pairwise([0, *(row for row in breaks.arg_true() if row), len(whole)]):

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from ... import limits
 from ...errors import InputError
 from ..events import Floats, Ints
 from .frames import IS_DETECTION, KIND, inserted
 from .grid import CELLS_AT_ONCE
-from .passes import NO_MARK, TablePasses
+from .passes import NO_CONTACT, TableContacts
 from .spool import Spool
 from .tables import Table
 
-_ROWS = 2**40
+_NO_CLASS = -1
 _RANK = "its rank"
 
 
@@ -54,29 +53,36 @@ class _Labels:
     """The last row of each pass, and its class. Given any sooner, that would leak to the pass's other rows."""
 
     def __init__(self, table: Table) -> None:
-        self._table, self._passes, self._rows = table, TablePasses(table.silence), 0
+        self._table, self._contacts, self._rows = table, TableContacts(table.silence), 0
         self._classes: dict[str, int] = {}
+        self._passes = np.full((3, 1), _NO_CLASS)  # by contact: its last row, its first class, and any other
 
     def add(self, frame: pl.DataFrame) -> None:
-        """A pass's greatest marks give its last row, its first class, and its highest and lowest classes."""
         if "contact" not in self._table.places:
             return
         runs = frame.select(pl.when(IS_DETECTION).then("class").rle()).to_series().struct.unnest()
         for name in runs["value"].drop_nulls().unique(maintain_order=True):
             self._classes.setdefault(name, len(self._classes))
-        codes = runs["value"].cast(pl.Enum([*self._classes])).to_physical().cast(pl.Int64).fill_null(NO_MARK)
+        codes = runs["value"].cast(pl.Enum([*self._classes])).to_physical().cast(pl.Int64).fill_null(_NO_CLASS)
+        numbers = self._contacts.numbers(frame.with_columns(pl.when(~IS_DETECTION).then("class")))
+        if (more := self._contacts.made + 1 - self._passes.shape[1]) > 0:
+            self._passes = np.pad(
+                self._passes, ((0, 0), (0, more + self._contacts.made // 4)), constant_values=_NO_CLASS
+            )
+        end, first, other = self._passes
+        np.maximum.at(end, numbers, np.arange(self._rows, self._rows + len(frame)))
         code = codes.to_numpy().repeat(runs["len"].to_numpy())
-        row = np.arange(self._rows, self._rows + len(frame))
-        first, lowest = (_ROWS - row) * limits.CLASSES + code, limits.CLASSES - code
-        first[code == NO_MARK] = lowest[code == NO_MARK] = NO_MARK
-        self._passes.add(frame, row, first, code, lowest)
+        given = np.flatnonzero((numbers != NO_CONTACT) & (code != _NO_CLASS))
+        new = given[first[numbers[given]] == _NO_CLASS][::-1]  # so that the earliest is written last
+        first[numbers[new]] = code[new]
+        odd = given[first[numbers[given]] != code[given]]
+        other[numbers[odd]] = code[odd]
         self._rows += len(frame)
 
     def _find(self) -> tuple[Ints, Ints]:
         """The rows that a label follows, in order, and the labels' classes."""
-        end, first, highest, lowest = self._passes.finish()[2].reshape(-1, 4).T
-        labelled = first != NO_MARK
-        mixed = labelled & (highest + lowest != limits.CLASSES)
+        end, first, other = self._passes
+        labelled, mixed = first != _NO_CLASS, other != _NO_CLASS
         if mixed.sum() > max(labelled.sum() / 5, min(1, labelled.sum() / 2)):
             grid = self._table.grid
             heading = grid.header[self._table.places["contact"]].strip()
@@ -84,11 +90,9 @@ class _Labels:
                 f"{grid.source}: the column {heading!r} should name one vessel's pass, but {mixed.sum():,} of "
                 f"its {labelled.sum():,} values span several classes; give --ignore {heading} or --feature {heading}"
             )
-        first %= limits.CLASSES
         # A second class is given too, for the engine to count as a conflict.
-        second = np.where(first[mixed] == highest[mixed], limits.CLASSES - lowest[mixed], highest[mixed])
         order = np.argsort(rows := np.concatenate([end[labelled], end[mixed]]), kind="stable")
-        return rows[order], np.concatenate([first[labelled], second])[order]
+        return rows[order], np.concatenate([first[labelled], other[mixed]])[order]
 
     def release(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         rows, codes = self._find()

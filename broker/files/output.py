@@ -2,12 +2,12 @@
 
 import contextlib
 import gzip
-import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from ...errors import InputError
+from ...replacing import replacing
 
 JSON_LINES, CSV, PARQUET, PAGE = ".jsonl", ".csv", ".parquet", ".html"
 _OTHER_SUFFIXES = {".ndjson": JSON_LINES, ".pq": PARQUET, ".htm": PAGE}
@@ -39,11 +39,15 @@ def new_file(path: Path, force: bool) -> Iterator[IO[bytes]]:
         with path.open("wb") as device:
             yield device
         return
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-    try:
-        file: Any = gzip.open(draft, "wb", 3) if path.suffix.lower() == ".gz" else draft.open("wb")  # noqa: SIM115
-        with file:
+    with replacing(path) as file:
+        if path.suffix.lower() != ".gz":
             yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            return
+        packed: Any = gzip.GzipFile(path.name, "wb", 3, file)
+        with packed:
+            yield packed
+
+
+def refuse_as_output(path: Path, inputs: Iterable[Path]) -> None:
+    if path.is_file() and any(one.exists() and path.samefile(one) for one in inputs):
+        raise InputError(f"{path} is being read, so it cannot be written too; give the output another name")

@@ -66,7 +66,9 @@ def read_parquet_recording(path: Path, roles: Roles) -> Iterator[pl.DataFrame]:
             columns[ours] = without_placeholders(values, ours, roles)
         if CLASS in columns:
             spelled = {name: roles.class_name(name) for name in frame[CLASS].drop_nulls().unique(maintain_order=True)}
-            columns[CLASS] = frame[CLASS].replace(spelled) if [*spelled] != [*spelled.values()] else frame[CLASS]
+            if [*spelled] != [*spelled.values()]:
+                removes = frame[OTHERS].str.contains('"replace":true', literal=True).fill_null(False)
+                columns[CLASS] = frame[CLASS].zip_with(removes, frame[CLASS].replace(spelled))
         roles.say(path)
         frame = event_frame(columns, len(frame))
         yield frame.filter(is_usable(frame))

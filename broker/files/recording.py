@@ -4,7 +4,7 @@ import gzip
 import logging
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,7 @@ def is_recording(first_line: bytes) -> bool:
 def read_recording(path: Path, roles: Roles | None = None) -> Iterator[Block]:
     """Its events, with every other message as a note."""
     gatherer = Gatherer(roles, path)
+    gatherer.recorded = True
     for number, line in enumerate(read_lines(path), 1):
         try:
             _read_line(line, gatherer)
@@ -113,10 +114,17 @@ class RecordingFile:
     def write(self, lines: bytes) -> None:
         self._pending.append(lines)
 
-    def flush(self, to_disk: bool = False) -> None:
+    def cut(self, length: int) -> None:
+        self._file.truncate(length)
+        self._file.seek(length)
+
+    def flush(self, to_disk: bool = False, before: Callable[[int, int], None] | None = None) -> None:
+        """`before` is told the file's length, and what it is about to be."""
         data, self._pending = b"".join(self._pending), []
         try:
             rest = memoryview(gzip.compress(data, 3) if self.packed and data else data)
+            if before:
+                before(self._file.tell(), self._file.tell() + len(rest))
             while rest:
                 rest = rest[self._file.write(rest) :]
             if to_disk:

@@ -11,7 +11,16 @@ import numpy as np
 from ...errors import InputError
 from ..events import Floats, Mask
 from ..wire import topics
-from ..wire.times import DAY, day_comes_first, epoch_milliseconds, is_date, is_epoch, is_time_of_day, parse_time
+from ..wire.times import (
+    DAY,
+    day_comes_first,
+    epoch_milliseconds,
+    is_date,
+    is_dated,
+    is_epoch,
+    is_time_of_day,
+    parse_time,
+)
 
 DEFAULT_KINDS = (topics.DETECTION, topics.LABEL, topics.LAYOUT, topics.TRUTH)
 ALL_KINDS = (*DEFAULT_KINDS, topics.VERDICT)
@@ -53,7 +62,7 @@ class TimeSpan:
             return np.ones(len(moments), bool)
         if not self._placed:
             self._place(float(moments[0]))
-        own = np.where(is_epoch(times / 100), times, moments)
+        own = np.where(is_dated(times), times, moments)
         start, stop = (own if isinstance(bound, str) else moments for bound in self._bounds)
         return (start >= self.start) & (stop <= self.stop)
 
@@ -64,7 +73,7 @@ class TimeSpan:
     def _place(self, began: float) -> None:
         if math.isnan(began):
             raise InputError("--from and --to need times, but the file has none; name them with --column time=FIELD")
-        if any(isinstance(bound, str) for bound in self._bounds) and not is_epoch(began / 100):
+        if any(isinstance(bound, str) for bound in self._bounds) and not is_dated(began):
             raise InputError("--from and --to: the file has no dates, so give seconds from its start")
         start, stop = self._bounds
         self.start = _moment(start, began, earliest=began - DAY / 2)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..events import Floats
-from ..wire.times import is_epoch
+from ..events import UNKNOWN, Floats
+from ..wire.times import is_dated
 from .cutting import times_of
 from .frames import IS_DETECTION, IS_EVENT, IS_LABEL, features_of
-from .passes import TablePasses
+from .passes import TableContacts
 from .timeline import LONGEST_PAUSE, on_timeline
 
 _MOST_LISTED = 100
@@ -37,7 +37,7 @@ def summarise(frames: Iterable[pl.DataFrame], silence: float) -> dict[str, Any]:
 
 class _Summary:
     def __init__(self, silence: float) -> None:
-        self._silence, self._passes = silence, TablePasses(silence)
+        self._silence, self._contacts = silence, TableContacts(silence)
         self._kinds, self._classes, self._nodes, self._features = (Counter[str]() for _ in range(4))
         self._streams: dict[str | None, _Stream] = {}
         self._gaps: list[dict[str, Any]] = []
@@ -48,10 +48,11 @@ class _Summary:
     def add(self, frame: pl.DataFrame, moments: Floats) -> None:
         self._kinds.update(_counts(frame["kind"]))
         self._classes.update(_counts(frame["class"]))
+        del self._classes[UNKNOWN]  # a label that removes another
         self._nodes.update(_counts(frame["node"]))
         sightings = frame.filter(IS_LABEL & pl.col("contact").is_null())
         self._features.update({name: frame[name].count() - sightings[name].count() for name in features_of(frame)})
-        self._passes.add(frame)
+        self._contacts.numbers(frame)
         self._add_streams(frame["kind", "stream", "seq"].filter(IS_EVENT))
         self._add_times(frame["time"].to_numpy(), moments)
 
@@ -79,7 +80,7 @@ class _Summary:
         if len(rows) and len(rows) < len(steps) / 2:  # or else that is the file's usual step
             pauses = zip(steps[rows].tolist(), (moments[rows] - steps[rows]).tolist(), strict=True)
             self._pauses = sorted([*self._pauses, *pauses], reverse=True)[:_MOST_LISTED]
-        dated = times[is_epoch(times / 100) & (np.abs(times - moments) < LONGEST_PAUSE)]
+        dated = times[is_dated(times) & (np.abs(times - moments) < LONGEST_PAUSE)]
         self._strays += int(np.count_nonzero(np.abs(times - moments) >= LONGEST_PAUSE))
         if len(dated):
             self._first, self._last = np.fmin(self._first, dated.min()), np.fmax(self._last, dated.max())
@@ -90,7 +91,7 @@ class _Summary:
         return {
             "detections": self._kinds["detection"],
             "labels": self._classes.total(),
-            "contacts": int(self._passes.finish()[1].sum()),
+            "contacts": self._contacts.heard,
             "classes": dict(self._classes.most_common()),
             "nodes": sorted(self._nodes),
             "features": [name for name, count in self._features.items() if count],

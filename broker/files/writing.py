@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
@@ -17,13 +16,12 @@ from ..wire.verdicts import verdict_columns, verdict_messages
 from .frames import IS_DETECTION, IS_LABEL, OTHERS, SCHEMA, as_blocks, event_frame
 from .output import CSV, JSON_LINES, PARQUET, format_of, new_file
 from .parquet import AS_DATE, METADATA
-from .passes import NO_MARK, TablePasses
+from .passes import TableContacts
 from .recording import END, HEADER
 from .spool import Spool
 from .spreadsheet import write_csv
 
-_RUN = "its run"
-_ROWS, _CLASSES = 2**40, 2**20
+_NUMBER = "its contact's number"
 _ROWS_IN_A_GROUP = 50_000
 _VERDICT_TYPES = {"time": pl.Int64, "seq": pl.Int64, "probability": pl.Float64, "contact_probability": pl.Float64}
 
@@ -51,7 +49,7 @@ def write_events(
             return
         with _spool(path) as spool:
             if kind == CSV:
-                _write_table(file, frames, spool, TablePasses(silence))
+                _write_table(file, frames, spool, TableContacts(silence))
                 return
             blank = event_frame({}, 0).with_columns(AS_DATE)
             for frame in frames:
@@ -71,30 +69,21 @@ def _write_recording(file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
         file.write(END)
 
 
-def _write_table(file: IO[bytes], frames: Iterable[pl.DataFrame], spool: Spool, passes: TablePasses) -> None:
-    """A row for each detection, with its pass's first label. Only sightings have rows of their own, and a `kind`."""
-    classes: dict[str, int] = {}
+def _write_table(file: IO[bytes], frames: Iterable[pl.DataFrame], spool: Spool, contacts: TableContacts) -> None:
+    """A row for each detection, with its contact's label. Only sightings have rows of their own, and a `kind`."""
     used: dict[str, bool] = dict.fromkeys(SCHEMA, False)
-    done, sighted = 0, False
+    sighted = False
     for frame in frames:
-        for name in frame["class"].drop_nulls().unique():
-            classes.setdefault(name, len(classes))
-        code = pl.col("class").replace_strict(classes, default=None, return_dtype=pl.Int64)
-        earliness = _ROWS - pl.int_range(done, done + len(frame))
-        marks = frame.select(pl.when(IS_LABEL).then(earliness * _CLASSES + code).fill_null(NO_MARK)).to_series()
-        done += len(frame)
-        frame = frame.with_columns(pl.Series(_RUN, passes.add(frame, marks.to_numpy())))
+        frame = frame.with_columns(pl.Series(_NUMBER, contacts.numbers(frame)))
         frame = frame.filter(IS_DETECTION | (IS_LABEL & pl.col("contact").is_null()))
         used |= {column.name: True for column in frame if column.name not in SCHEMA or column.count()}
         sighted = sighted or frame.select(IS_LABEL.any()).item()
         spool.add(frame)
-    of_run, _, marks_of_pass = passes.finish()
-    firsts = np.append(marks_of_pass[of_run, 0] if len(of_run) else of_run, NO_MARK)
-    labels = pl.Series([*classes, None], dtype=pl.String).gather(np.where(firsts == NO_MARK, -1, firsts % _CLASSES))
-    used |= {"kind": sighted} | dict.fromkeys(("seq", "class", OTHERS, _RUN), False)
+    labels = pl.Series(contacts.labels, dtype=pl.String)
+    used |= {"kind": sighted} | dict.fromkeys(("seq", "class", OTHERS, _NUMBER), False)
     names = [name for name, is_used in used.items() if is_used]
     for number, frame in enumerate(spool):
-        label = pl.coalesce("class", labels.gather(frame[_RUN]))
+        label = pl.coalesce(labels.gather(frame[_NUMBER]), "class").alias("class")
         columns = [AS_DATE if name == "time" else name if name in frame else pl.lit(None).alias(name) for name in names]
         write_csv(file, frame.select(*columns, label), with_header=number == 0)
 

@@ -4,13 +4,15 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from ... import limits
 from ...errors import RunError
 from ..wire import topics
 from . import handshake
@@ -33,8 +35,16 @@ class Received(NamedTuple):
     payload: bytes
     retained: bool
     outside: bool = False
-    id: int = 0  # with a session, what to acknowledge it by; 0 if there is no need
+    key: int = 0  # with a session, its packet id and a checksum; 0 if it needs no acknowledgement
     resent: bool = False
+    connection: int = 0  # how many cuts there had been; only the latest connection can acknowledge
+
+
+class BrokerSession(NamedTuple):
+    name: str
+    resumed: bool  # so that the broker should have it
+    old_filters: Sequence[str]  # that it may still be subscribed to
+    remember: Callable[[list[str]], None]  # is given the same for the next time, before and after they change
 
 
 class Connection:
@@ -51,22 +61,31 @@ class Connection:
         subscriptions: Mapping[str, int],
         outside: Mapping[str, int] | None = None,
         will: tuple[str, bytes] | None = None,
-        session: str | None = None,
+        session: BrokerSession | None = None,
     ) -> None:
         self.address, self.connected = address, False
         self.connections = 0  # how many times it has connected and subscribed
         self.cuts = 0  # how many times it has been cut off, after which earlier ids cannot be acknowledged
+        self.breaks = 0  # how many times the broker has kept nothing for it while it was away
         self._array = array
         self._prefix = self._spelled(topics.prefix(array))
-        self._filters = _without_overlap({self._full(name): qos for name, qos in subscriptions.items()}, outside or {})
+        wanted = {self._full(name): qos for name, qos in subscriptions.items()} | {**(outside or {})}
+        self._filters = topics.without_overlap(wanted)
+        self._stale = [*session.old_filters, *wanted] if session and session.resumed else []
+        self._stale = [name for name in dict.fromkeys(self._stale) if name not in self._filters]
+        self._previous: tuple[str, bytes] | None = None
+        if session:
+            session.remember([*self._stale, *self._filters])
         self._inbox: list[Received] = []
         self._awaited: dict[int, list[str]] = {}  # the filters of each subscription that has no answer yet
         self._failure: RunError | None = None
         self._next_chores, self._ready_at, self._began_at, self._brief = 0.0, math.inf, 0.0, 0
-        self._has_session = session is not None
+        self._session, self._has_session = session, session is not None
 
         allowed = handshake.broker_limits(address)
-        client = self._client = handshake.make_client(address, allowed.mqtt5, session, self._has_session)
+        client = self._client = handshake.make_client(
+            address, allowed.mqtt5, session and session.name, self._has_session
+        )
         self._outgoing = Outgoing(client, address, allowed)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
@@ -76,6 +95,7 @@ class Connection:
         self.wait_until(lambda: self.connected or client.socket() is None, CONNECT_SECONDS)
         if not self.connected:
             raise RunError(f"{address} hung up at the start; it may deny this user the topics under {self._prefix}")
+        self._leave_old_filters()
 
     @property
     def allowed(self) -> BrokerLimits:
@@ -109,8 +129,8 @@ class Connection:
             self._outgoing.add(self._topic(topic), payloads, qos, retain)
         self._raise_failure()
 
-    def acknowledge(self, ids: list[int]) -> None:
-        self._outgoing.acknowledge(ids)
+    def acknowledge(self, keys: list[int]) -> None:
+        self._outgoing.acknowledge([key >> 32 for key in keys])
 
     def subscribe(self, names: Iterable[str], qos: int) -> None:
         """Add topics until the connection is next lost."""
@@ -121,11 +141,7 @@ class Connection:
 
     def round_trip(self, seconds: float = CONNECT_SECONDS) -> None:
         """Wait for the broker to answer a request. It has by then sent what it had for us, retained or not."""
-        answers: list[object] = []
-        self._client.on_unsubscribe = lambda *answer: answers.append(answer)
-        self.flush()
-        self.unsubscribe(["nothing"])
-        self.wait_until(lambda: bool(answers) or not self.connected, seconds)
+        self._leave(self._full("nothing"), seconds)
 
     def flush(self) -> None:
         if self.connected:
@@ -153,12 +169,33 @@ class Connection:
             self.connected = False
             self._client.disconnect()
 
+    def end_session(self) -> None:
+        """Once closed. A session that nobody will resume fills up, and the broker then reports drops to everyone."""
+        if self._session:
+            with contextlib.suppress(RunError), handshake.Visit(self.address, self.allowed.mqtt5, self._session.name):
+                pass
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         with contextlib.suppress(RunError) if failure else contextlib.nullcontext():
             self.close()
+
+    def _leave(self, name: str, seconds: float = CONNECT_SECONDS) -> bool:
+        """Unsubscribe. Returns whether the broker has answered."""
+        answers: list[object] = []
+        self._client.on_unsubscribe = lambda *answer: answers.append(answer)
+        self.flush()
+        self._client.unsubscribe(name)
+        self.wait_until(lambda: bool(answers) or not self.connected, seconds)
+        return bool(answers)
+
+    def _leave_old_filters(self) -> None:
+        """Only after the new ones are in force, so that no message falls between."""
+        left, self._stale = all(map(self._leave, self._stale)), []
+        if self._session and left:
+            self._session.remember(list(self._filters))
 
     def _topic(self, name: str) -> Destination:
         return Destination(self._full(name), name.partition("/")[0] in topics.ESSENTIAL)
@@ -206,13 +243,15 @@ class Connection:
             some = filters[start : start + _FILTERS_AT_ONCE]
             self._awaited[self._client.subscribe(some)[1] or 0] = [name for name, _ in some]
 
-    def _on_connect(self, _: Any, __: Any, ___: Any, reason: Any, properties: Any) -> None:
+    def _on_connect(self, _: Any, __: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             if not self.connections or str(reason) not in ("Server unavailable", "Server busy"):
                 self._failure = handshake.refusal(self.address, reason)
             return
         if self.allowed.mqtt5:
             self._outgoing.allowed = BrokerLimits.stated_in(properties)
+        if not flags.session_present:
+            self.breaks += bool(self.connections or (self._session and self._session.resumed))
         self._began_at, self._awaited = time.monotonic(), {}
         self._subscribe(list(self._filters.items()))
         self._on_subscribe(None, None, 0, [], None)
@@ -234,10 +273,14 @@ class Connection:
         self.connections += 1
 
     def _on_message(self, _: Any, __: Any, message: MQTTMessage) -> None:
-        topic, number = message.topic, message.mid if self._has_session else 0
+        topic, payload = message.topic, bytes(message.payload)
+        key = message.mid << 32 | zlib.crc32(payload) if self._has_session and message.mid else 0
         outside = not topic.startswith(self._prefix)
         name = topic if outside else topic[len(self._prefix) :].replace("%2E", ".")
-        self._inbox.append(Received(name, bytes(message.payload), message.retain, outside, number, message.dup))
+        if self._stale and not self._awaited:  # an old filter and a new one may each be bringing a copy
+            is_copy = self._previous == (topic, payload)
+            name, self._previous = ("", None) if is_copy else (name, (topic, payload))
+        self._inbox.append(Received(name, payload, message.retain, outside, key, message.dup, self.cuts))
 
     def _on_disconnect(self, _: Any, __: Any, flags: Any, reason: Any, ___: Any) -> None:
         if self.connected:
@@ -252,17 +295,11 @@ class Connection:
             cause = "as brokers do at a message that is too large, or on a topic that they deny"
             self._failure = RunError(f"{self.address} keeps ending the connection, {cause}.{sent}")
         self.connected, self._ready_at, self._began_at, self.cuts = False, math.inf, 0.0, self.cuts + 1
-        self._inbox = [message._replace(id=0) for message in self._inbox]
         self._outgoing.drop_what_is_stale()
 
 
 def _mqtt5_options(has_session: bool) -> dict[str, Any]:
     properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-    properties.ReceiveMaximum = 65_535  # otherwise Mosquitto sends 20 at a time, and drops the rest of a burst
+    properties.ReceiveMaximum = limits.UNACKNOWLEDGED_MESSAGES  # or Mosquitto sends 20, and drops a burst's rest
     properties.SessionExpiryInterval = SESSION_DAYS * 86_400 * has_session
     return {"clean_start": not has_session, "properties": properties}
-
-
-def _without_overlap(own: Mapping[str, int], outside: Mapping[str, int]) -> dict[str, int]:
-    """A message that fits two filters may come twice."""
-    return {name: qos for name, qos in own.items() if not any(topics.fits(one, name) for one in outside)} | {**outside}

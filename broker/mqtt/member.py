@@ -2,14 +2,14 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ..messages import encode
 from . import handshake
 from .address import Address
-from .connection import Connection, Received
+from .connection import BrokerSession, Connection, Received
 from .names import Identity, NameClaim
 
 TICK_SECONDS = 1.0
@@ -25,6 +25,7 @@ class Network:
     qos: int = 1
     batch: bool = False
     broker_named: bool = True  # by the user; otherwise `run` starts one of its own
+    broker_is_new: bool = False  # it has, so no session can be waiting there
 
 
 def claim_name(network: Network, name: str, numbered: bool = False) -> Identity:
@@ -42,6 +43,8 @@ class Member(Connection):
         subscriptions: Mapping[str, int],
         outside: Mapping[str, int] | None = None,
         session: Session = "none",
+        old_filters: Sequence[str] = (),
+        remember: Callable[[list[str]], None] = lambda _: None,
     ) -> None:
         self.name, self.identity = identity.name, identity
         self.ticks = 0  # seconds spent connected and polling, so a pause or an outage runs no timer down
@@ -52,9 +55,8 @@ class Member(Connection):
             with handshake.Visit(address, handshake.broker_limits(address).mqtt5, session_id):
                 pass
         subscriptions = {identity.topic: 0, **subscriptions}
-        super().__init__(
-            address, network.array, subscriptions, outside, will, None if session == "none" else session_id
-        )
+        kept = None if session == "none" else BrokerSession(session_id, session == "resumed", old_filters, remember)
+        super().__init__(address, network.array, subscriptions, outside, will, kept)
 
     def poll(self, timeout: float) -> list[Received]:
         identity = self.identity

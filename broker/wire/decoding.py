@@ -14,7 +14,7 @@ from ..messages import Count, Event, Id, Message, Value, encode
 from .features import RESERVED, event_type, feature_names
 from .payloads import Fields, PayloadReader
 from .roles import FieldOptions, Roles
-from .times import epoch_milliseconds
+from .times import MessageDates, epoch_milliseconds, is_epoch, time_or_elapsed
 
 KIND, STREAM, SEQ, TIME, ELAPSED, CONTACT, NODE, CLASS = range(len(RESERVED))
 Row = Sequence[Any]  # the fields of Event, then the features
@@ -48,16 +48,24 @@ class Gatherer:
     Any other goes to a PayloadReader.
     """
 
-    def __init__(self, options: FieldOptions | Roles | None = None, source: object = "the messages") -> None:
+    def __init__(
+        self,
+        options: FieldOptions | Roles | None = None,
+        source: object = "the messages",
+        dates: MessageDates | None = None,
+    ) -> None:
         self.roles = options if isinstance(options, Roles) else Roles(options, quiet=options is None)
         self.refused: list[tuple[bytes, str]] = []  # payload, reason
-        self._source, self._reader = source, PayloadReader(self.roles)
+        self.recorded = False  # in a recording, a `time` too small for a date is milliseconds and not seconds
+        self.message = 0  # the key of the broker's message that is being added
+        self._source, self._reader = source, PayloadReader(self.roles, dates or MessageDates())
         self._redirected = {theirs for theirs, ours in self.roles.renamed.items() if theirs != ours}
         self._blocks: list[Block] = []
         self._rows: list[Row] = []
         self._kinds: list[int] = []
         self._notes: list[Note] = []
-        self._label_ids: dict[int, str | int] = {}
+        self._messages: list[int] = []
+        self._extras: dict[int, dict[str, Any]] = {}  # of labels, by row
         self._classes: dict[Any, str | None] = {}
         self._batch_features: tuple[str, ...] | None = None
         self._expected: tuple[object, int | None] = None, None  # the stream and seq that would follow on
@@ -65,12 +73,12 @@ class Gatherer:
 
     def add(self, kind: int, payload: bytes, time: float | None = None, node: str | None = None) -> None:
         """Add a detection or a label. `time` and `node` stand in if the message has none."""
-        label_id = None
+        extras = None
         try:
             if len(payload) > limits.MESSAGE_BYTES:
                 raise ValueError(f"{len(payload):,} bytes is past the limit of {limits.MESSAGE_BYTES:,}")
             if kind == LABEL:
-                row, label_id = self._label_row(payload)
+                row, extras = self._label_row(payload)
             else:
                 try:
                     row = astuple(self._detection(payload))
@@ -84,8 +92,8 @@ class Gatherer:
         if node is not None and row[NODE] is None and kind == DETECTION:
             row = (*row[:NODE], node, *row[NODE + 1 :])
         self._append(kind, row)
-        if label_id is not None:
-            self._label_ids[len(self._rows) - 1] = label_id
+        if extras:
+            self._extras[len(self._rows) - 1] = extras
 
     def add_batch(self, payload: bytes) -> None:
         try:
@@ -96,6 +104,7 @@ class Gatherer:
                 self._add_row_by_row(fields)
             else:
                 self._cut()
+                block.message = np.full(len(block), self.message) if self.message else None
                 self._blocks.append(block)
         except _UNREADABLE as error:
             self.refused.append((payload, _reason(error)))
@@ -141,7 +150,7 @@ class Gatherer:
             self._use(tuple(dict.fromkeys([*self._features, *theirs])))
         return *map(fields.reserved.get, RESERVED), *map(theirs.get, self._features)
 
-    def _label_row(self, payload: bytes) -> tuple[Row, str | int | None]:
+    def _label_row(self, payload: bytes) -> tuple[Row, dict[str, Any] | None]:
         try:
             row = astuple(_label(payload))
         except _UNREADABLE:
@@ -150,7 +159,7 @@ class Gatherer:
             return (*row[:NODE], None, row[CLASS], *self._no_values), None
         fields = self._reader.label(payload)
         fields.reserved.pop("node", None)
-        return self._row(fields), fields.label_id
+        return self._row(fields), fields.extras
 
     def _whole_batch(self, fields: dict[str, msgspec.Raw]) -> Block:
         """Raises ValueError unless the batch is sound, has our names, and is one unbroken run of one stream."""
@@ -165,7 +174,7 @@ class Gatherer:
             raise ValueError("not one run")
         if features != self._batch_features:
             names = self.roles.assign({name: columns[name][:1] for name in features})
-            if [*names.values()] != [*features] or "id" in features or self._redirected & {*RESERVED}:
+            if [*names.values()] != [*features] or {"id", "replace"} & {*features} or self._redirected & {*RESERVED}:
                 raise ValueError("not our names")
             self._batch_features = features
             for name in features:
@@ -203,6 +212,7 @@ class Gatherer:
         self._expected = stream, None if seq is None else seq + 1
         self._rows.append(row)
         self._kinds.append(kind)
+        self._messages.append(self.message)
 
     def _cut(self) -> None:
         if self._rows:
@@ -213,9 +223,10 @@ class Gatherer:
             return
         self._blocks[-1].notes = self._notes
         self._rows_since_change += len(self._rows)
-        if self._label_ids:
-            self._blocks[-1].label_id = np.array(list(map(self._label_ids.get, range(len(self._rows)))), object)
-        self._rows, self._kinds, self._notes, self._label_ids = [], [], [], {}
+        self._blocks[-1].message = np.array(self._messages) if any(self._messages) else None
+        for row, extras in self._extras.items():
+            self._blocks[-1].add_to_label(row, extras)
+        self._rows, self._kinds, self._messages, self._notes, self._extras = [], [], [], [], {}
 
     def _block(self, kinds: list[int], columns: Sequence[Sequence[Any]], features: tuple[str, ...]) -> Block:
         stream, first, rows = columns[STREAM][0], columns[SEQ][0], len(kinds)
@@ -223,12 +234,15 @@ class Gatherer:
         classes = _renamed(columns[CLASS], self._class_name)
         names = np.array([columns[CONTACT], _renamed(columns[NODE], str), classes], object)
         self.roles.drop_placeholders(numbers[2:].T, features)
+        time, elapsed = epoch_milliseconds(numbers[0]), numbers[1]
+        if not self.recorded and (small := ~is_epoch(numbers[0]) & np.isnan(elapsed)).any():
+            time[small], elapsed[small] = time_or_elapsed(numbers[0, small] * 1000)
         return Block(
             stream=None if stream is None else str(stream),
             kind=np.array(kinds, np.int64),
             seq=np.full(rows, NO_SEQ) if first is None else np.arange(first, first + rows),
-            time=epoch_milliseconds(numbers[0]),
-            elapsed=numbers[1],
+            time=time,
+            elapsed=elapsed,
             contact=names[0],
             node=names[1],
             label=names[2],

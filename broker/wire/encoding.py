@@ -20,10 +20,19 @@ def event_messages(block: Block, with_kind: bool = False) -> list[Event | dict[s
     if not with_kind:
         columns[0] = repeat(None)
     messages: list[Any] = list(map(event_type(block.features), *columns))
-    for row, label_id in enumerate(() if block.label_id is None else block.label_id.tolist()):
-        if label_id is not None:
-            messages[row] = msgspec.to_builtins(messages[row]) | {"id": label_id}
+    for row, extras in label_extras(block).items():
+        messages[row] = msgspec.to_builtins(messages[row]) | extras
     return messages
+
+
+def label_extras(block: Block) -> dict[int, dict[str, Any]]:
+    """The `id` and `replace` of the rows that have either."""
+    extras: dict[int, dict[str, Any]] = {}
+    for name, column, absent in (("id", block.label_id, None), ("replace", block.replaces, False)):
+        for row, value in enumerate(() if column is None else column.tolist()):
+            if value is not absent:
+                extras.setdefault(row, {})[name] = value
+    return extras
 
 
 def event_batch(block: Block) -> bytes:
@@ -31,6 +40,10 @@ def event_batch(block: Block) -> bytes:
     columns = dict(zip(RESERVED + block.features, [*_event_columns(block), *values], strict=True))
     if block.label_id is not None:
         columns["id"] = np.where(block.kind == LABEL, block.label_id, block.column("id")).tolist()
+    if block.replaces is not None:
+        columns["replace"] = np.where(
+            block.kind == LABEL, block.replaces.astype(object), block.column("replace")
+        ).tolist()
     return encode(columns)
 
 

@@ -13,7 +13,7 @@ from ... import limits
 from ..events import FIX, KINDS, UNKNOWN
 from .features import RESERVED, feature_names
 from .roles import CLASS, KNOWN_FEATURES, TIME, Roles, plain, tidy_name
-from .times import LATEST, day_comes_first, is_date, is_time_of_day, parse_time
+from .times import LATEST, MessageDates, is_date, is_dated, is_time_of_day, parse_time, unit_in
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", re.IGNORECASE | re.ASCII)
 _LONGEST_LIST = 256
@@ -24,7 +24,7 @@ _decode = msgspec.json.Decoder().decode
 class Fields(NamedTuple):
     reserved: dict[str, Any]
     features: dict[str, float]
-    label_id: str | int | None = None
+    extras: dict[str, Any] | None = None  # a label's `id` and `replace`
 
 
 class _Shape(NamedTuple):
@@ -37,10 +37,10 @@ class _Shape(NamedTuple):
 class PayloadReader:
     """Each method raises ValueError, with a reason for the sender, if the message cannot be used."""
 
-    def __init__(self, roles: Roles) -> None:
+    def __init__(self, roles: Roles, dates: MessageDates) -> None:
         self._roles, self._label_roles = roles, Roles(roles.options, quiet=True)
         self._shapes: dict[tuple[object, ...], _Shape] = {}
-        self._day_first = roles.options.day_first
+        self._dates = dates
 
     def detection(self, payload: bytes) -> Fields:
         body, roles = _flat_object(payload), self._roles
@@ -52,7 +52,7 @@ class PayloadReader:
                 if ours in KNOWN_FEATURES:
                     fields.features[ours] = math.nan
             elif ours in RESERVED:
-                fields.reserved[ours] = self._reserved(theirs, ours, value)
+                self._reserve(fields.reserved, theirs, ours, value)
             elif (number := _number(theirs, ours, value)) is not None:
                 fields.features[ours] = number
             elif ours in roles.numbers or ours in KNOWN_FEATURES:
@@ -71,22 +71,28 @@ class PayloadReader:
 
     def label(self, payload: bytes) -> Fields:
         body = _flat_object(payload)
-        label_id = next(
-            (_name(key, body.pop(key)) for key in list(body) if key.lower() == "id" and body[key] is not None), None
-        )
+        named = {key.lower(): body.pop(key) for key in list(body) if key.lower() in ("id", "replace")}
+        extras: dict[str, Any] = {} if named.get("id") is None else {"id": _name("id", named["id"])}
+        if (replace := named.get("replace")) is not None:
+            if (truth := _number("replace", "replace", replace)) not in (0, 1):
+                raise ValueError(f"'replace' must be true or false, but is {_quoted(replace)}")
+            extras["replace"] = bool(truth)
         given = [(theirs, ours, body[theirs]) for theirs, ours in self._shape(body, self._label_roles).names.items()]
         given = [each for each in given if each[2] is not None]
-        reserved = {ours: self._reserved(theirs, ours, v) for theirs, ours, v in given if ours in RESERVED}
+        reserved: dict[str, Any] = {}
+        for theirs, ours, value in given:
+            if ours in RESERVED:
+                self._reserve(reserved, theirs, ours, value)
         if CLASS not in reserved:
             raise ValueError("a label needs a `class`")
-        if self._roles.class_name(reserved[CLASS]) is None:
-            raise ValueError(f"{UNKNOWN!r} is a verdict, and cannot be a label")
+        if self._roles.class_name(reserved[CLASS]) is None and not extras.get("replace"):
+            raise ValueError(f'{UNKNOWN!r} is a verdict, and cannot be a label; with "replace": true it removes one')
         if "contact" in reserved:
-            return Fields(reserved, {}, label_id)
+            return Fields(reserved, {}, extras)
         fix = {ours: n for theirs, ours, v in given if ours in FIX and (n := _number(theirs, ours, v)) is not None}
         if not fix.keys() >= {"x", "y"}:
             raise ValueError("a label needs a `contact`, or else numbers for `x` and `y`")
-        return Fields(reserved, fix, label_id)
+        return Fields(reserved, fix, extras)
 
     def _shape(self, body: dict[str, Any], roles: Roles) -> _Shape:
         key = (roles, *body)
@@ -113,9 +119,15 @@ class PayloadReader:
             elif ours not in RESERVED and ours not in self._roles.asked_for:
                 self._roles.leave_out(theirs, "text" if isinstance(body[theirs], str) else "a long list")
 
+    def _reserve(self, reserved: dict[str, Any], theirs: str, ours: str, value: Any) -> None:
+        if ours != TIME:
+            reserved[ours] = self._reserved(theirs, ours, value)
+            return
+        reserved[TIME], shift = self._time(theirs, value)
+        if shift and reserved[TIME] is not None:
+            reserved.setdefault("elapsed", (reserved[TIME] + shift) / 1000)
+
     def _reserved(self, theirs: str, ours: str, value: Any) -> Any:
-        if ours == TIME:
-            return self._time(theirs, value)
         if ours not in ("seq", "elapsed"):
             return value if ours == CLASS and isinstance(value, bool) else _name(theirs, value)
         number = None if isinstance(value, bool) else _number(theirs, ours, value)
@@ -126,20 +138,21 @@ class PayloadReader:
             raise ValueError(f"{_quoted(theirs)} must be {wanted}, but is {_quoted(value)}")
         return int(number)
 
-    def _time(self, theirs: str, value: Any) -> float | None:
-        """A time that cannot be read costs the message only its time."""
-        time = math.nan
+    def _time(self, theirs: str, value: Any) -> tuple[float | None, float]:
+        """An epoch, or else seconds; and its shift. A time that cannot be read costs the message only its time."""
+        time, shift, day_first = math.nan, 0.0, self._roles.options.day_first
         if isinstance(value, str) and not is_time_of_day(value) and (not _NUMBER.fullmatch(value) or is_date(value)):
-            if self._day_first is None and day_comes_first(value):
-                self._day_first = True
-            time = parse_time(value[:64], self._day_first)
+            time, shift = self._dates.read(value[:64]) if day_first is None else (parse_time(value[:64], day_first), 0)
+            time = time if is_dated(time) else time / 1000
         elif not isinstance(value, bool):
             with contextlib.suppress(TypeError, ValueError, OverflowError):
                 time = float(value)
+            if (unit := unit_in(plain(theirs))) and not is_dated(time * unit):
+                time *= unit / 1000
         if 0 <= time < LATEST:
-            return time
+            return time, shift
         self._roles.leave_out(theirs, "not a date or an epoch")
-        return None
+        return None, 0.0
 
 
 def _flat_object(payload: bytes) -> dict[str, Any]:

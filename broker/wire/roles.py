@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ... import limits
-from ..events import CONDITIONS, FIX, READINGS, UNKNOWN, Floats
+from ..events import CONDITIONS, FIX, READINGS, UNKNOWN, Floats, class_key
 from .features import RESERVED, UNPRINTABLE
 from .times import is_date, is_epoch, is_spreadsheet_day
 
@@ -130,7 +130,7 @@ class Roles:
         self.numbers.update(features)
         self._feature_spellings |= {plain(name): name for name in features} | {name: name for name in features}
         for label in classes:
-            self._class_spellings.setdefault(_class_key(tidy_name(label)), label)
+            self._class_spellings.setdefault(class_key(tidy_name(label)), label)
         if not uses_conditions and name not in self._blind_models:
             self._blind_models.append(name)
 
@@ -170,7 +170,7 @@ class Roles:
     def class_name(self, value: object) -> str | None:
         """Words that differ only in case are one class, under the first spelling. Single letters are not."""
         name = tidy_name(value)
-        key = _class_key(name)
+        key = class_key(name)
         if key == UNKNOWN:
             return None
         if len(self._class_spellings) < _MOST_REMEMBERED:
@@ -245,10 +245,6 @@ class Roles:
         return new
 
 
-def _class_key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold() if len(name) > 1 else name
-
-
 def _listed(names: list[str]) -> str:
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
@@ -266,7 +262,7 @@ def _time_rank(name: str, sample: Sequence[Any]) -> int:
     if name == TIME:
         return 4
     if _TIME_NAME.fullmatch(name):
-        return 0 if _measures_something([_number(value) for value in sample]) else 3
+        return 0 if "stamp" not in name and _measures_something([_number(value) for value in sample]) else 3
     if name in RESERVED or name in KNOWN_FEATURES or not sample:
         return 0
     numbers, named = [_number(value) for value in sample], bool(_MAYBE_TIME.search(name))

@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -27,6 +28,7 @@ _DATE = re.compile(
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d?(:\d\d?([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _CLOCK = re.compile(r"(\d\d?):(\d\d?)(?::(\d\d?(?:[.,]\d+)?))?(?: ?([ap])\.?m\b\.?)?", re.IGNORECASE)
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")
+_UNIT_IN_NAME = re.compile(r"[_(\[](ms|us|ns)[)\]]?$")
 _BEFORE_OFFSET = re.compile(r"(Z|UTC|GMT)(?=[-+]\d)")  # dateutil takes UTC+1 as POSIX does: one hour west
 
 
@@ -39,6 +41,22 @@ def epoch_milliseconds(numbers: Floats) -> Floats:
 def is_epoch(number: Any) -> Any:
     """Whether a number, or each in an array, is large enough to be a date and not a count from some start."""
     return number >= _UNIT_STARTS[0]
+
+
+def unit_in(name: str) -> float | None:
+    """The milliseconds in the unit that ends a field's plain name, such as `time_(us)`."""
+    unit = _UNIT_IN_NAME.search(name)
+    return {"ms": 1.0, "us": 1e-3, "ns": 1e-6}[unit[1]] if unit else None
+
+
+def is_dated(milliseconds: Any) -> Any:
+    """Whether a time is a date, which may be in the 1970s, and not a count from some start."""
+    return is_epoch(milliseconds / 100)
+
+
+def time_or_elapsed(milliseconds: Floats) -> tuple[Floats, Floats]:
+    dated = is_dated(milliseconds)
+    return np.where(dated, milliseconds.round(), np.nan), np.where(dated, np.nan, milliseconds / 1000)
 
 
 def is_spreadsheet_day(number: float) -> bool:
@@ -60,6 +78,39 @@ def day_comes_first(text: str) -> bool | None:
         return False
     first, second = int(match[1]), int(match[3])
     return second <= 12 if max(first, second) > 12 or match[2] == "." else None
+
+
+@dataclass(slots=True)
+class MessageDates:
+    """Dates such as 03/04/2026 as they come, when there is no looking ahead for one that shows their order.
+
+    Until one does, the order that gives the smaller step is taken. A change of mind must not look like a lapse of
+    time, so `shift` is what to add to a date for it to follow on from those before.
+    """
+
+    day_first: bool = False
+    settled: bool = False
+    previous: str | None = None
+    shift: float = 0.0
+
+    def read(self, text: str) -> tuple[float, float]:
+        """Its epoch milliseconds, and its shift."""
+        if not _DAY_OR_MONTH_FIRST.match(text.strip()):
+            return parse_time(text), 0.0
+        order, previous = day_comes_first(text), self.previous
+        self.settled |= order is not None
+        if not self.settled and previous:
+            steps = [abs(parse_time(text, first) - parse_time(previous, first)) for first in (False, True)]
+            order = None if abs(steps[0] - steps[1]) < DAY / 2 else steps[1] < steps[0]
+        if order is not None and order != self.day_first:
+            step = parse_time(previous, self.day_first) - parse_time(previous, order) if previous else 0.0
+            self.day_first, self.shift = order, self.shift + (0.0 if math.isnan(step) else step)
+        if not math.isnan(time := parse_time(text, self.day_first)):
+            self.previous = text
+        return time, self.shift
+
+    def export(self) -> list[Any]:
+        return [self.day_first, self.settled, self.previous, self.shift]
 
 
 def parse_time(text: str, day_first: bool | None = None) -> float:

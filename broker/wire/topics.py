@@ -1,5 +1,7 @@
 """Topic names."""
 
+from collections.abc import Mapping
+from itertools import zip_longest
 from urllib.parse import quote
 
 from ...errors import InputError
@@ -76,8 +78,32 @@ def wildcard_part(pattern: str, topic: str) -> str | None:
     return "/".join(matched) if len(wanted) == len(levels) else None
 
 
-def fits(pattern: str, topic: str) -> bool:
-    return wildcard_part(pattern, topic) is not None and not (topic.startswith("$") and pattern[0] in "+#")
+def without_overlap(filters: Mapping[str, int]) -> dict[str, int]:
+    """Filters, with their QoS, of which no two fit one topic, because a broker may send a copy for each that does.
+
+    >>> without_overlap({"a/+/c": 0, "a/b/+": 1, "d/#": 0, "d/e": 0})
+    {'a/+/+': 1, 'd/#': 0}
+    """
+    apart: dict[str, int] = {}
+    for name, qos in filters.items():
+        while met := next(((other, both) for other in apart if (both := _covering(name, other))), None):
+            name, qos = met[1], max(qos, apart.pop(met[0]))
+        apart[name] = qos
+    return apart
+
+
+def _covering(one: str, other: str) -> str | None:
+    """The narrowest filter that fits all that either does, or None if they have no topic in common."""
+    if one.startswith("$") != other.startswith("$"):  # no wildcard fits a leading $
+        return None
+    levels: list[str] = []
+    for ours, theirs in zip_longest(one.split("/"), other.split("/")):
+        if "#" in (ours, theirs):
+            return "/".join([*levels, "#"])
+        if ours is None or theirs is None or (ours != theirs and "+" not in (ours, theirs)):
+            return None
+        levels.append(ours if ours == theirs else "+")
+    return "/".join(levels)
 
 
 def is_own(topic: str) -> bool:

@@ -4,11 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import limits
+from ...broker.contacts import Contact, Contacts, Walk
 from ...broker.events import (
     CONDITIONS,
     DETECTION,
@@ -18,27 +21,41 @@ from ...broker.events import (
     ContactNews,
     Floats,
     Ints,
+    Mask,
     Receipt,
     Verdicts,
-    digests,
 )
-from ...errors import InputError
 from ..learners.base import Learner
 from ..learners.calibration import Calibrator, Outcomes
-from ..learners.contract import AFTER, ALONE, CLASS, NO_PASS, POOLED, START, STOP, Answers, Plan
+from ..learners.contract import (
+    ALONE,
+    CLASS,
+    GONE,
+    KIND,
+    LABELLED,
+    NO_PASS,
+    POOLED,
+    RETRACTED,
+    START,
+    STOP,
+    WHOLE,
+    WIDTH,
+    Answers,
+    Plan,
+    ints,
+)
 from ..learners.inputs import class_name
 from ..learners.passes import Passes
-from ..learners.plugin import Plugin
-from .announcer import AlertRule, AnsweredLooks, alerts, closing_news, contact_news, describe, is_under_way
+from .announcer import AlertRule, Announcer, AnsweredLooks
+from .classes import Classes, known_at_each_question
 from .columns import Columns
-from .contacts import Contact, Contacts
 from .health import HealthChange
-from .held import Held, Unheld
-from .learned import LearnedContacts
+from .held import Held
+from .lessons import BLIND, ROW, gather
 from .per_stream import Healths, Trackers
 from .profiles import Profiles
-from .schedule import SCORED, Schedule, schedule
 from .scorebook import Graded, Scorebook
+from .sources import Sources
 
 __all__ = ["MOST_ROWS", "Engine", "EngineSettings", "Graded", "Outcome"]
 MOST_ROWS = 8192
@@ -48,6 +65,10 @@ class Answerer(Protocol):
     """What the engine needs of a learner."""
 
     labels: list[Any]
+    present: Mask
+
+    @property
+    def remembers_passes(self) -> bool: ...
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers: ...
 
@@ -61,7 +82,6 @@ class EngineSettings:
     alerts: tuple[AlertRule, ...] = ()
     announce: bool = True  # keep up what subscribers are told of contacts and classes
     health: bool = True  # watch the nodes for faults
-    score_once: bool = False  # do not score what an earlier stream has taught
 
 
 @dataclass(slots=True)
@@ -70,11 +90,12 @@ class Outcome:
 
     given: Block
     block: Block  # as the learner met it: with its contacts named, and without fixes
+    at: Floats  # each row's time on its stream's clock
     verdicts: Verdicts
     answers: Answers  # each class's probability, for each detection alone and for its pass so far
     refused: list[tuple[int, str]]  # row of the block, reason
     receipts: list[Receipt]
-    graded: Graded | None
+    graded: list[Graded]
     contacts: Sequence[Contact | None]  # each detection's; empty if none has one
     motion: Floats | None = None  # for each detection, if it was tracked
     news: list[ContactNews] = field(default_factory=list)
@@ -90,80 +111,68 @@ class Engine:
 
     def __init__(self, model: Answerer, **settings: Any) -> None:
         self.model, self.settings = model, EngineSettings(**settings)
-        self.classes = {class_name(label): c for c, label in enumerate(model.labels)}
+        self.classes = Classes(map(class_name, model.labels), model.present)
         self.columns, self.profiles = Columns(model.nodes if isinstance(model, Learner) else ()), Profiles()
-        self.trackers, self.contacts = Trackers(self.settings.track), Contacts(self.settings.silence)
+        self.trackers = Trackers(self.settings.track)
+        self.contacts = Contacts(self.settings.silence, self.settings.share_contacts)
         self.held, self.passes, self.healths = Held(), Passes(), Healths()
-        self.scorebook, self.learned = Scorebook(), LearnedContacts()
+        self.scorebook, self.sources, self.announcer = Scorebook(), Sources(), Announcer()
         self._calibrate = Calibrator() if isinstance(model, Learner) else None
         self._training = False
 
     @property
     def labels(self) -> list[str]:
-        return list(self.classes)
+        """The classes that have a label. `classes.names` has one for each column of the answers."""
+        return self.classes.present
 
     @property
     def detections(self) -> int:
         return self.scorebook.lifetime.verdicts
 
     def change_settings(self, settings: EngineSettings) -> None:
-        if not settings.frozen:
-            self._check_teachable()
-        self.settings, self.trackers.always, self.contacts.silence = settings, settings.track, settings.silence
+        self.settings, self.trackers.always = settings, settings.track
+        self.contacts.silence, self.contacts.shared = settings.silence, settings.share_contacts
 
     def train(self, blocks: Iterable[Block]) -> Counter[str]:
         """Learn from events that are not to count in the scores. Returns the counts of their labels."""
-        self._check_teachable()
-        tutor = Engine(self.model)
-        tutor.change_settings(
-            replace(self.settings, track=False, frozen=False, alerts=(), announce=False, health=False)
-        )
-        tutor.columns, tutor.profiles, tutor.learned, tutor._training = self.columns, self.profiles, self.learned, True
+        settings = replace(self.settings, track=False, frozen=False, alerts=(), announce=False, health=False)
+        tutor = Engine(self.model, **vars(settings))
+        tutor.classes, tutor.columns, tutor.profiles, tutor._training = self.classes, self.columns, self.profiles, True
         for block in blocks:
             for piece in block.pieces(MOST_ROWS):
                 tutor.process(piece)
-        self.classes = tutor.classes
+        nothing = np.zeros(0, np.int64)
+        tutor._learn(Block.blank(0), nothing, nothing, tutor.contacts.end())
         return tutor.contacts.counts
-
-    def _check_teachable(self) -> None:
-        if unlearned := self.labels[len(self.model.labels) :]:
-            raise InputError(f"this state met the class {unlearned[0]!r} while --frozen, so it cannot learn again")
 
     def process(self, block: Block) -> Outcome:
         """Apply a block. Blocks of at most MOST_ROWS keep the working memory small."""
         given, stream, counts = block, block.stream, self.contacts.counts
-        if self.settings.share_contacts:
-            block = replace(block, stream=None)
-        if tracked := self.trackers.assign(block):
+        times = self.contacts.times(block)
+        at = np.array(times.at)
+        if tracked := self.trackers.assign(block, times, self.settings.share_contacts):
             block = tracked.block
         block, refused = self.columns.admit(block, trusted=self._training)
-        counts["refused"] += len(refused)
-        asked = (block.kind == DETECTION).nonzero()[0]
-        detections, labels, known = self.detections, counts["labels"], len(self.model.labels)
+        block, classes, receipts = self.classes.admit(block)
+        counts["refused"] += len(refused) + len(receipts)
+        asked, detections, labels = (block.kind == DETECTION).nonzero()[0], self.detections, counts["labels"]
 
-        work = schedule(self.contacts, self.classes, block, self.held, tracked.ended if tracked else None)
-        plan = self._plan(block, asked, work)
-        answers = self._answer(plan, work)
+        walk = self.contacts.walk(block, times, tracked.ended if tracked else ())
+        answers, known, graded = self._learn(block, asked, classes, walk)
         self.scorebook.count(stream, verdicts=len(asked), labels=counts["labels"] - labels)
-        graded = self._grade(stream, plan, work) if len(work.lessons) else None
-        refused += [(receipt.row, receipt.reason or "") for receipt in work.receipts if receipt.outcome == "rejected"]
+        receipts = sorted(receipts + walk.receipts, key=itemgetter(0))
+        refused += [(receipt.row, receipt.reason or "") for receipt in receipts if receipt.outcome == "rejected"]
         verdicts = self._verdicts(stream, block, asked, answers)
-        outcome = Outcome(given, block, verdicts, answers, refused, work.receipts, graded, work.contacts)
+        if self.settings.share_contacts:
+            block = replace(block, stream=None)
+        outcome = Outcome(given, block, at, verdicts, answers, refused, receipts, graded, walk.contacts)
         if self.settings.health:
-            outcome.health = self.healths.watch(block, getattr(self.model, "conditions", CONDITIONS))
+            outcome.health = self.healths.watch(block, at, getattr(self.model, "conditions", CONDITIONS))
         outcome.motion = tracked.motion[asked] if tracked else None
-        if self.settings.announce and (work.contacts or work.closings or self.settings.alerts):
-            confirmed, known_then = tracked.confirmed[asked] if tracked else None, self._known(known, work)
-            looks = AnsweredLooks(
-                block.stream, detections, block.seconds[asked], answers, known_then, confirmed, outcome.motion
-            )
-            outcome.alerts = alerts(self.settings.alerts, work, looks, self.classes) if self.settings.alerts else []
-            outcome.news = contact_news(work, looks, self.labels)
-
-        released = self.contacts.take_released()
-        self.held.free += released.rows
-        if released.slots:
-            self.passes.memory[released.slots] = 0
+        if self.settings.announce and (walk.contacts or walk.closings or walk.forgotten or self.settings.alerts):
+            confirmed, seconds = tracked.confirmed[asked] if tracked else None, block.seconds[asked]
+            looks = AnsweredLooks(block.stream, detections, seconds, answers, known, confirmed, outcome.motion)
+            outcome.news, outcome.alerts = self.announcer.announce(walk, looks, self.classes, self.settings.alerts)
         return outcome
 
     def conclude(self, stream: str | None, idle: float = math.inf) -> list[ContactNews]:
@@ -171,83 +180,106 @@ class Engine:
 
         Only the announcement is made, so that if the stream goes on after all, its results are unchanged.
         """
-        state = self.contacts.streams.get(stream)
-        if state is None:
-            return []
-        since = state.clock.now + idle - self.contacts.silence
-        return closing_news([contact for contact in state.open.values() if contact.heard < since], self.labels)
+        return self.announcer.close(self.contacts.silent(stream, idle))
 
     def finish(self) -> list[ContactNews]:
         """Announce the closing of every contact that is still open."""
-        return [news for stream in self.contacts.streams for news in self.conclude(stream)]
+        return self.announcer.close(self.contacts.open())
 
     def open_contacts(self) -> list[ContactNews]:
-        contacts = (contact for stream in self.contacts.streams.values() for contact in stream.open.values())
-        return [describe(contact, "open", self.labels) for contact in contacts if is_under_way(contact)]
+        return [self.announcer.describe(contact, "open") for contact in self.announcer.under_way(self.contacts.open())]
 
     def scores(self) -> dict[str, Any]:
         """The headline figures, with everything else under `by_detection` and `by_contact`."""
         counts = {"detections": self.detections, **self.contacts.counts, "waiting": len(self.contacts.waiting)}
-        return self.scorebook.summary(self.labels) | counts
+        return self.scorebook.summary(self.classes) | counts
 
-    def _plan(self, block: Block, asked: Ints, work: Schedule) -> Plan:
-        x, nodes = self.columns.values(block, asked), self.columns.nodes(block, asked)
-        if isinstance(self.model, Learner) and len(self.columns.node_numbers) > len(self.model.nodes):
-            self.model.nodes = list(self.columns.node_numbers)  # so that they are saved with it
-        work.held.put("x", work.rows, x, blank=np.nan)
-        work.held.put("node", work.rows, nodes)
-        steps = work.lessons[:, :SCORED].copy()
-        if len(steps) and not isinstance(work.held, Unheld):
-            x = np.concatenate([x, work.held.get("x", work.taught)])
-            nodes = np.concatenate([nodes, work.held.get("node", work.taught)])
-            steps[:, START : STOP + 1] += len(asked)
-        return Plan(x, nodes, work.passes, steps)
+    def _learn(self, block: Block, asked: Ints, classes: Ints, walk: Walk) -> tuple[Answers, Mask, list[Graded]]:
+        """Answer the detections and take the lessons in their order. Also gives the classes known at each answer."""
+        slots = ints(walk.slots) if walk.slots else np.full(len(asked), NO_PASS)
+        named, rows = (slots != NO_PASS).nonzero()[0], ints(walk.rows)
+        examples = ((slots == NO_PASS) & (classes[asked] >= 0)).nonzero()[0]
+        lessons, held = gather(walk, asked, examples, classes[asked[examples]], self.classes)
+        lessons = self.classes.count(lessons) if len(lessons) else lessons
+        self.contacts.counts["labels"] += len(examples)
+        looks: dict[str, NDArray[Any]] = {}
 
-    def _answer(self, plan: Plan, work: Schedule) -> Answers:
+        def hold(**columns: NDArray[Any]) -> None:
+            """Keep these for the contacts' labels, and give `looks` the rows that the lessons index."""
+            for name, values in columns.items():
+                self.held.put(name, rows, values if len(named) == len(asked) else values[named], self.contacts.rows)
+                looks[name] = np.concatenate([values, self.held.get(name, held)]) if len(held) else values
+
+        hold(x=self.columns.values(block, asked), node=self.columns.nodes(block, asked))
+        plan, taught = Plan(looks["x"], looks["node"], slots, lessons[:, :WIDTH]), self._for_the_model(lessons)
+        had = len(self.model.labels)
+        answers, known = self._answer(plan._replace(lessons=taught[:, :WIDTH]))
+        hold(choice=answers.choice, claimed=answers.confidence.copy())
+        if self._calibrate and isinstance(self.model, Learner):
+            tests = taught[taught[:, KIND] == LABELLED]
+            tests[:, STOP] = tests[:, START] + tests[:, BLIND]
+            self._calibrate(
+                self.model.calibration, answers, known, Outcomes(tests, looks["choice"], looks["claimed"]), had
+            )
+        hold(confidence=answers.confidence, alone=answers.alone.astype("f4"), pooled=answers.pooled.astype("f4"))
+        if walk.freed_slots:
+            self.passes.memory[walk.freed_slots] = 0
+        if len(lessons) and (self.settings.announce or self._training):
+            self.profiles.add(plan._replace(lessons=np.ascontiguousarray(plan.lessons)), len(self.classes.names))
+        return answers, known, self._grade(block, looks, lessons) if len(lessons) else []
+
+    def _for_the_model(self, lessons: Ints) -> Ints:
+        """A model hears nothing of a class until it is given a look at one."""
+        if not len(lessons):
+            return lessons
+        kinds, has_looks = lessons[:, KIND], lessons[:, STOP] > lessons[:, START]
+        wanted = (kinds == GONE) | (not self.settings.frozen) & (
+            self.model.remembers_passes | has_looks & (kinds != WHOLE)
+        )
+        if len(self.model.labels) < len(self.classes.names):
+            bringing = wanted & has_looks & (kinds < WHOLE)
+            for c in set(range(len(self.classes.names))) - set(self._columns()):
+                own = lessons[:, CLASS] == c
+                wanted &= ~own | np.logical_or.accumulate(own & bringing)
+        return lessons if wanted.all() else lessons[wanted]
+
+    def _columns(self) -> list[int]:
+        """The number of each of the model's classes."""
+        return [self.classes[class_name(label)] for label in self.model.labels]
+
+    def _answer(self, plan: Plan) -> tuple[Answers, Mask]:
+        model, columns = self.model, self._columns()
+        if isinstance(model, Learner) and len(self.columns.node_numbers) > len(model.nodes):
+            model.nodes = list(self.columns.node_numbers)  # so that they are saved with it
+        labels: list[Any] = list(self.classes.names)
+        before = np.zeros(len(labels), bool)
+        for c, label, present in zip(columns, model.labels, model.present.tolist(), strict=True):
+            labels[c], before[c] = label, present
         self.passes.reserve(self.contacts.slots)
-        model, known, taught = self.model, len(self.model.labels), 0 if self.settings.frozen else len(plan.lessons)
-        labels = self.labels if isinstance(model, Plugin) else [*model.labels, *self.labels[known:]]
-        answers = model.run(plan._replace(lessons=plan.lessons[:taught]), self.columns.features, labels, self.passes)
-        for label in model.labels[known:]:  # a plug-in that is trained already finds classes in its own answers
-            self.classes.setdefault(class_name(label), len(self.classes))
+        answers = model.run(plan, self.columns.features, labels, self.passes)
+        known = known_at_each_question(before, plan.lessons, len(plan.passes))
+        if len(model.labels) > len(columns):  # a plug-in that is trained already finds classes in its own answers
+            found = [c for c in self._columns()[len(columns) :] if c not in plan.lessons[:, CLASS]]
+            self.classes.labels[found] += 1
+            known = np.pad(known, ((0, 0), (0, answers.alone.shape[1] - len(labels))))
+            known |= answers.alone > 0
         if (lone := plan.passes == NO_PASS).any():
             np.copyto(answers.pooled, answers.alone, where=True if lone.all() else lone[:, None])
             for both in (answers.choice, answers.confidence):
                 np.copyto(both[:, POOLED], both[:, ALONE], where=lone)
-        work.held.put("choice", work.rows, answers.choice)
-        if self._calibrate and isinstance(model, Learner):
-            work.held.put("claimed", work.rows, answers.confidence.copy())
-            record = Outcomes(
-                work.lessons[:taught], work.taught, work.held.columns["choice"], work.held.columns["claimed"]
-            )
-            self._calibrate(model.calibration, answers, record, known)
-        work.held.put("confidence", work.rows, answers.confidence)
-        work.held.put("alone", work.rows, answers.alone.astype(np.float32))
-        work.held.put("pooled", work.rows, answers.pooled.astype(np.float32))
-        return answers
+        return answers, known
 
-    def _grade(self, stream: str | None, plan: Plan, work: Schedule) -> Graded:
-        x, lessons = plan.x[len(plan.x) - len(work.taught) :], work.lessons
-        if self.settings.announce or self._training:
-            self.profiles.add(plan, len(self.classes))
-        if self.settings.score_once:
-            scored = np.flatnonzero(lessons[:, SCORED])
-            teacher = "training" if self._training else (self.scorebook.runs, stream)
-            last_looks = digests(self.columns.features, x[lessons[scored, STOP] - 1])
-            again = scored[self.learned.meet(last_looks, teacher, keep=not self.settings.frozen)]
-            lessons[again, SCORED] = 0
-            self.scorebook.count(stream, learned_before=len(again))
-        return self.scorebook.grade(stream, work.held, x, work.taught, lessons, len(self.classes))
-
-    def _known(self, before: int, work: Schedule) -> Ints:
-        """How many classes the learner had at each detection."""
-        known = np.full(len(work.rows), before)
-        for c in range(before, len(self.model.labels)):
-            firsts = work.lessons[work.lessons[:, CLASS] == c, AFTER]
-            known[firsts[0] if len(firsts) else 0 :] += 1
-        return known
+    def _grade(self, block: Block, looks: dict[str, NDArray[Any]], lessons: Ints) -> list[Graded]:
+        kinds = lessons[:, KIND]
+        given = ((kinds == LABELLED) & (lessons[:, BLIND] > 0)).nonzero()[0]
+        repeats = self.sources.repeats(block, lessons[given, ROW], learning=not self.settings.frozen)
+        self.scorebook.count(block.stream, learned_before=int(np.count_nonzero(repeats)))
+        scored = (kinds == RETRACTED) & (lessons[:, BLIND] > 0)
+        scored[given] = ~repeats
+        lessons = lessons if scored.all() else lessons[scored]
+        return self.scorebook.grade(block.stream, looks, lessons, len(self.classes.names))
 
     def _verdicts(self, stream: str | None, block: Block, asked: Ints, answers: Answers) -> Verdicts:
-        names = np.array([*self.classes, UNKNOWN], object)[answers.choice]  # NO_CLASS, -1, finds UNKNOWN
+        names = np.array([*self.classes.names, UNKNOWN], object)[answers.choice]  # NO_CLASS, -1, finds UNKNOWN
         alone, pooled = ((names[:, column], answers.confidence[:, column]) for column in (ALONE, POOLED))
         return Verdicts(stream, block.seq[asked], block.contact[asked], *alone, *pooled)

@@ -1,17 +1,19 @@
 """What is worth telling of each contact: that it has opened, changed class or closed, and its alerts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from ...broker.events import UNKNOWN, Alert, ContactNews, ContactState, Floats, Ints, Mask
+from ...broker.contacts import Contact, Walk
+from ...broker.events import UNKNOWN, Alert, ContactNews, ContactState, Floats, Mask, class_key
 from ...errors import InputError
 from ..learners.contract import NO_CLASS, POOLED, Answers
-from .contacts import UNANNOUNCED, Contact
-from .schedule import Schedule
+from .classes import Classes
 
 
 class AlertRule(NamedTuple):
@@ -27,9 +29,9 @@ class AlertRule(NamedTuple):
             probability = float(threshold[:-1]) / 100 if threshold.endswith("%") else float(threshold)
         except ValueError:
             probability = math.nan
-        if not (label and 0 < probability <= 1):
+        if not (label.strip() and 0 < probability <= 1):
             raise InputError(f"--alert {text}: expected CLASS:PROBABILITY, above 0 and at most 1, such as Xia:0.95")
-        return cls(UNKNOWN if label.lower() == UNKNOWN else label, probability)
+        return cls(UNKNOWN if class_key(label) == UNKNOWN else label, probability)
 
 
 class AnsweredLooks(NamedTuple):
@@ -39,109 +41,141 @@ class AnsweredLooks(NamedTuple):
     first_number: int  # how many detections the engine had before these
     seconds: Floats
     answers: Answers
-    known: Ints  # how many classes had been learned at each
+    known: Mask  # the classes that the learner had at each
     confirmed: Mask | None  # these two come from the tracker
     motion: Floats | None
 
 
-def contact_news(work: Schedule, looks: AnsweredLooks, labels: Sequence[str]) -> list[ContactNews]:
-    """Bring each contact up to date with its looks."""
-    news: list[tuple[float, ContactNews]] = []
-    latest: dict[Contact, int] = {}
-    choices = looks.answers.choice[:, POOLED]
-    if looks.confirmed is not None:
-        choices = np.where(looks.confirmed, choices, UNANNOUNCED)
-    for i, (contact, choice) in enumerate(zip(work.contacts, choices.tolist(), strict=False)):
-        if contact is not None:
-            contact.looks += 1
-            latest[contact] = i
-            if choice != contact.choice and choice != UNANNOUNCED:
-                state: ContactState = "open" if contact.choice == UNANNOUNCED else "changed"
-                contact.choice = choice
-                if not contact.said_closed:
-                    _copy_look(contact, looks, i)
-                    news.append((i, describe(contact, state, labels)))
-    for contact, i in latest.items():
-        _copy_look(contact, looks, i)
-    news += [(after - 0.5, one) for after, contact in work.closings for one in closing_news([contact], labels)]
-    return [one for _, one in sorted(news, key=itemgetter(0))]
+@dataclass(slots=True)
+class Report:
+    """What has been said of one contact."""
+
+    looks: int = 0
+    unknown_looks: int = 0
+    verdict: str | None = None  # until it is announced
+    probabilities: dict[str, float] = field(default_factory=dict)
+    last: float | None = None
+    motion: list[float] | None = None
+    alerts: list[str] = field(default_factory=list)
+    closed: bool = False
+
+    @property
+    def probability(self) -> float:
+        return self.probabilities.get(self.verdict or UNKNOWN, 0.0)
 
 
-def closing_news(contacts: Sequence[Contact], labels: Sequence[str]) -> list[ContactNews]:
-    """A contact that was never announced, or has been called closed already, goes without a word."""
-    news = []
-    for contact in contacts:
-        if is_under_way(contact):
-            contact.said_closed = True
-            news.append(describe(contact, "closed", labels))
-    return news
+class Announcer:
+    def __init__(self) -> None:
+        self.reports: dict[Contact, Report] = {}
+
+    def report(self, contact: Contact) -> Report:
+        return self.reports.get(contact) or Report()
+
+    def announce(
+        self, walk: Walk, looks: AnsweredLooks, classes: Classes, rules: Sequence[AlertRule]
+    ) -> tuple[list[ContactNews], list[Alert]]:
+        for contact in set(walk.contacts).difference(self.reports):
+            if contact is not None:
+                self.reports[contact] = Report()
+        alerts = self._alerts(rules, walk.contacts or [None] * len(looks.known), looks, classes) if rules else []
+        news = self._changes(walk.contacts, looks, classes.names)
+        news += [(after - 0.5, one) for after, contact in walk.closings for one in self.close([contact])]
+        for contact in walk.forgotten:
+            self.reports.pop(contact, None)
+        return [one for _, one in sorted(news, key=itemgetter(0))], alerts
+
+    def close(self, contacts: Iterable[Contact]) -> list[ContactNews]:
+        """A contact that was never announced, or has been called closed already, goes without a word."""
+        closing = self.under_way(contacts)
+        for contact in closing:
+            self.reports[contact].closed = True
+        return [self.describe(contact, "closed") for contact in closing]
+
+    def under_way(self, contacts: Iterable[Contact]) -> list[Contact]:
+        """As far as subscribers have been told."""
+        return [one for one in contacts if (report := self.reports.get(one)) and report.verdict and not report.closed]
+
+    def describe(self, contact: Contact, state: ContactState) -> ContactNews:
+        report = self.reports[contact]
+        return ContactNews(
+            stream=contact.stream,
+            contact=contact.name,
+            number=contact.number,
+            state=state,
+            label=report.verdict or UNKNOWN,
+            probability=report.probability,
+            probabilities=report.probabilities,
+            looks=report.looks,
+            first=or_none(contact.first),
+            last=report.last,
+            motion=report.motion,
+        )
+
+    def _changes(
+        self, contacts: Sequence[Contact | None], looks: AnsweredLooks, names: Sequence[str]
+    ) -> list[tuple[float, ContactNews]]:
+        """Bring each report up to date with its contact's looks."""
+        news: list[tuple[float, ContactNews]] = []
+        latest: dict[Contact, int] = {}
+        verdicts = np.array([*names, UNKNOWN], object)[looks.answers.choice[:, POOLED]]
+        if looks.confirmed is not None:
+            verdicts[~looks.confirmed] = None
+        for i, (contact, verdict) in enumerate(zip(contacts, verdicts.tolist(), strict=False)):
+            if contact is not None:
+                report, latest[contact] = self.reports[contact], i
+                report.looks += 1
+                if verdict != report.verdict and verdict is not None:
+                    state: ContactState = "changed" if report.verdict else "open"
+                    report.verdict = verdict
+                    if not report.closed:
+                        _copy_look(report, looks, i, names)
+                        news.append((i, self.describe(contact, state)))
+        for contact, i in latest.items():
+            _copy_look(self.reports[contact], looks, i, names)
+        return news
+
+    def _alerts(
+        self, rules: Sequence[AlertRule], contacts: Sequence[Contact | None], looks: AnsweredLooks, classes: Classes
+    ) -> list[Alert]:
+        """A detection with no contact is a contact of its own."""
+        raised, unknown = [], looks.answers.choice[:, POOLED] == NO_CLASS
+        shares = self._unknown_shares(contacts, unknown & looks.known.any(axis=1))
+        spelled = {(classes.find(rule.label), rule.probability): None for rule in rules}
+        for c, threshold in spelled:
+            if c is None:
+                continue
+            label, chances = (UNKNOWN, shares) if c < 0 else (classes.names[c], looks.answers.pooled[:, c] * ~unknown)
+            reached = (chances >= threshold) & (True if looks.confirmed is None else looks.confirmed)
+            key = f"{label}:{threshold}"
+            for i in np.flatnonzero(reached).tolist():
+                contact = contacts[i]
+                said = [] if contact is None else self.reports[contact].alerts
+                if key not in said:
+                    said.append(key)
+                    name, seconds = contact.name if contact else None, or_none(looks.seconds.item(i))
+                    number = looks.first_number + i
+                    raised.append(Alert(number, looks.stream, name, label, threshold, chances.item(i), seconds))
+        return sorted(raised, key=itemgetter(0))
+
+    def _unknown_shares(self, contacts: Sequence[Contact | None], unknown: Mask) -> Floats:
+        """At each look after which its pass is `unknown`, the share of the pass's looks after which it was."""
+        shares = unknown.astype(float)
+        seen = {one: self.reports[one].looks for one in compress(contacts, unknown.tolist()) if one}
+        for i, contact in enumerate(contacts if seen else ()):
+            if contact is not None and contact in seen:
+                seen[contact] += 1
+                if unknown[i]:
+                    self.reports[contact].unknown_looks += 1
+                    shares[i] = self.reports[contact].unknown_looks / seen[contact]
+        return shares
 
 
-def is_under_way(contact: Contact) -> bool:
-    """As far as subscribers have been told."""
-    return contact.choice != UNANNOUNCED and not contact.said_closed
+def _copy_look(report: Report, looks: AnsweredLooks, i: int, names: Sequence[str]) -> None:
+    chances = zip(names, looks.answers.pooled[i].tolist(), strict=True)
+    report.probabilities = dict(compress(chances, looks.known[i].tolist()))
+    report.last = or_none(looks.seconds.item(i))
+    report.motion = None if looks.motion is None else looks.motion[i].tolist()
 
 
-def _copy_look(contact: Contact, looks: AnsweredLooks, i: int) -> None:
-    contact.probabilities = looks.answers.pooled[i, : max(looks.known[i], contact.choice + 1)].tolist()
-    contact.last = _or_none(looks.seconds.item(i))
-    contact.motion = None if looks.motion is None else looks.motion[i].tolist()
-
-
-def describe(contact: Contact, state: ContactState, labels: Sequence[str]) -> ContactNews:
-    known = contact.choice != NO_CLASS
-    return ContactNews(
-        stream=contact.stream,
-        contact=contact.name,
-        number=contact.number,
-        state=state,
-        label=labels[contact.choice] if known else UNKNOWN,
-        probability=contact.probabilities[contact.choice] if known else 0.0,
-        probabilities=dict(zip(labels, contact.probabilities, strict=False)),
-        looks=contact.looks,
-        first=contact.first,
-        last=contact.last,
-        motion=contact.motion,
-    )
-
-
-def alerts(rules: Sequence[AlertRule], work: Schedule, looks: AnsweredLooks, classes: dict[str, int]) -> list[Alert]:
-    """Call before `contact_news`. A detection with no contact is a contact of its own."""
-    raised = []
-    contacts = work.contacts or [None] * len(looks.known)
-    unknown = looks.answers.choice[:, POOLED] == NO_CLASS
-    shares = _unknown_shares(contacts, unknown & (looks.known > 0))
-    for rule in rules:
-        if rule.label != UNKNOWN and rule.label not in classes:
-            continue
-        chances = shares if rule.label == UNKNOWN else looks.answers.pooled[:, classes[rule.label]] * ~unknown
-        reached = (chances >= rule.probability) & (True if looks.confirmed is None else looks.confirmed)
-        key = f"{rule.label}:{rule.probability}"
-        for i in np.flatnonzero(reached).tolist():
-            contact = contacts[i]
-            if contact is None or key not in contact.alerts:
-                if contact is not None:
-                    contact.alerts.append(key)
-                name, seconds = contact.name if contact else None, _or_none(looks.seconds.item(i))
-                number = looks.first_number + i
-                raised.append(Alert(number, looks.stream, name, *rule, chances.item(i), seconds))
-    return sorted(raised, key=itemgetter(0))
-
-
-def _unknown_shares(contacts: Sequence[Contact | None], unknown: Mask) -> Floats:
-    """At each look after which its pass is `unknown`, the share of the pass's looks after which it was."""
-    shares = unknown.astype(float)
-    strange = {contacts[i] for i in np.flatnonzero(unknown).tolist()} - {None}
-    seen: dict[Contact, int] = {}
-    for i, contact in enumerate(contacts if strange else ()):
-        if contact in strange:
-            assert contact is not None
-            seen[contact] = seen.get(contact, contact.looks) + 1
-            if unknown[i]:
-                contact.unknown_looks += 1
-                shares[i] = contact.unknown_looks / seen[contact]
-    return shares
-
-
-def _or_none(seconds: float) -> float | None:
+def or_none(seconds: float) -> float | None:
     return None if math.isnan(seconds) else seconds

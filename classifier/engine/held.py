@@ -1,52 +1,34 @@
-"""Detections that wait for their label, each with the answer that it was given."""
+"""Detections that are kept for their label, each with the answer that it was given."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...broker.events import Ints
+
+_BLANKS = {"x": np.nan}
+
 
 class Held:
-    """Columns whose rows are lent out and reused, so memory follows the most rows ever held at once."""
+    """Columns, which grow to fit the rows, features and classes that are put in them."""
 
     def __init__(self) -> None:
         self.columns: dict[str, NDArray[Any]] = {}
-        self.size = 0
-        self.free: list[int] = []
 
-    def lend(self, count: int) -> list[int]:
-        if count > len(self.free):
-            size = self.size + max(count - len(self.free), self.size // 8)
-            self.free += range(self.size, size)
-            self.size = size
-        keep = len(self.free) - count
-        rows = self.free[keep:]
-        del self.free[keep:]
-        return rows
-
-    def put(self, name: str, rows: NDArray[Any], values: NDArray[Any], blank: float = 0) -> None:
-        """Store values, first widening the column with `blank` if features or classes have been added."""
-        column, shape = self.columns.get(name), (self.size, *values.shape[1:])
-        if column is None or column.shape != shape:
-            grown = np.full(shape, blank, values.dtype)
-            if column is not None:
-                grown[tuple(map(slice, column.shape))] = column
+    def put(self, name: str, rows: Ints, values: NDArray[Any], size: int) -> None:
+        """`size` is more than any row that has ever been given."""
+        column = self.columns.get(name, values[:0])
+        if name not in self.columns or len(column) < size or column.shape[1:] != values.shape[1:]:
+            length = len(column) if size <= len(column) else size + size // 8
+            grown = np.full((length, *values.shape[1:]), _BLANKS.get(name, 0), values.dtype)
+            grown[tuple(map(slice, column.shape))] = column
             column = self.columns[name] = grown
-        if column.size:
+        if column.size and len(rows):
             _whole_rows(column)[rows] = _whole_rows(np.ascontiguousarray(values))
 
-    def get(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
+    def get(self, name: str, rows: Ints) -> NDArray[Any]:
         return self.columns[name].take(rows, axis=0)
-
-
-class Unheld(Held):
-    """For a block whose detections are each graded at once and in order: its columns are used where they lie."""
-
-    def put(self, name: str, rows: NDArray[Any], values: NDArray[Any], blank: float = 0) -> None:
-        self.columns[name] = values
-
-    def get(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
-        return self.columns[name]
 
 
 def _whole_rows(table: NDArray[Any]) -> NDArray[Any]:

@@ -2,46 +2,56 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ... import limits
-from ...broker.events import DETECTION, FIX, Block
+from ...broker.clock import Times
+from ...broker.events import DETECTION, FIX, Block, Floats
 from ..storage.archive import Tree
 from .health import Health, HealthChange
 from .tracker import Association, Tracker
 
 
 class Trackers:
-    """With `always`, every stream. Otherwise one whose first detection has a whole fix and no contact."""
+    """With `always`, every detection is tracked. Otherwise those with no contact are, once one has had a whole fix."""
 
     def __init__(self, always: bool) -> None:
         self.always = always
-        self._streams: OrderedDict[str | None, Tracker | None] = OrderedDict()
+        self._streams: OrderedDict[str | None, Tracker] = OrderedDict()
         if always:
             Tracker()  # so that it is compiled before any stream waits for it
 
-    def assign(self, block: Block) -> Association | None:
+    def assign(self, block: Block, times: Times, shared: bool) -> Association | None:
         """None if the block's stream is not tracked."""
-        stream = block.stream
-        if block.detections:
-            if stream not in self._streams or (self.always and self._streams[stream] is None):
-                self._streams[stream] = Tracker() if self.always or _is_anonymous(block) else None
+        stream, detections = None if shared else block.stream, block.kind == DETECTION
+        if stream not in self._streams and not self.always and "fix_error" not in block.features and block.detections:
+            return None
+        taken = detections & (self.always | np.equal(block.contact, np.array(None)))
+        if stream not in self._streams:
+            whole = taken & (self.always | ~np.isnan(sum(map(block.column, FIX))))
+            if whole.any():
+                self._streams[stream] = Tracker()
+                taken[: whole.argmax()] = False
+            elif stream is None and not block.detections:  # a sighting typed by hand
+                stream = next(reversed(self._streams), None)
+        if stream not in self._streams:
+            return None
+        if taken.any():
             self._streams.move_to_end(stream)
             if len(self._streams) > limits.STREAMS:
                 self._streams.popitem(last=False)
-        elif stream is None and stream not in self._streams:  # a sighting typed by hand
-            stream = next((name for name, tracker in reversed(self._streams.items()) if tracker), None)
-        tracker = self._streams.get(stream)
-        return tracker.assign(block) if tracker else None
+        return self._streams[stream].assign(block, times, taken)
 
     def export(self) -> Tree:
-        saved = {str(n): tracker.export() for n, tracker in enumerate(self._streams.values()) if tracker}
+        saved = {str(n): tracker.export() for n, tracker in enumerate(self._streams.values())}
         return {"streams": list(self._streams), "tracked": saved}
 
     def restore(self, saved: Tree) -> None:
         for n, stream in enumerate(saved["streams"]):
-            self._streams[stream] = Tracker.restore(saved["tracked"][str(n)]) if str(n) in saved["tracked"] else None
+            if str(n) in saved["tracked"]:
+                self._streams[stream] = Tracker.restore(saved["tracked"][str(n)])
 
 
 class Healths:
@@ -50,7 +60,8 @@ class Healths:
     def __init__(self) -> None:
         self._streams: OrderedDict[str | None, Health] = OrderedDict()
 
-    def watch(self, block: Block, conditions: Sequence[str]) -> list[HealthChange]:
+    def watch(self, block: Block, at: Floats, conditions: Sequence[str]) -> list[HealthChange]:
+        """`at` is each row's time on the stream's clock."""
         if not any(block.node.tolist()):
             return []
         if block.stream not in self._streams:
@@ -58,7 +69,7 @@ class Healths:
             if len(self._streams) > limits.WATCHED_STREAMS:
                 self._streams.popitem(last=False)
         self._streams.move_to_end(block.stream)
-        return self._streams[block.stream].watch(block)
+        return self._streams[block.stream].watch(replace(block, elapsed=at))
 
     def states(self) -> dict[str, tuple[str | None, HealthChange]]:
         """Each node's, with its stream. Of streams that have nodes of one name, the latest counts."""
@@ -75,8 +86,3 @@ class Healths:
     def restore(self, saved: Tree) -> None:
         for n, stream in enumerate(saved["streams"]):
             self._streams[stream] = Health.restore(saved["watched"][str(n)])
-
-
-def _is_anonymous(block: Block) -> bool:
-    first = int(np.argmax(block.kind == DETECTION))
-    return block.contact[first] is None and not any(np.isnan(block.column(name)[first]) for name in FIX)

@@ -1,12 +1,13 @@
 """Each class's mean and spread of every feature, whichever learner is in use."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..kernels.compiled import bind
-from ..learners.contract import CLASS, START, STOP, Plan
-from ..learners.moments import Moments, observe
+from ..learners.contract import CLASS, CONTINUED, KIND, LABELLED, RETRACTED, START, STOP, Plan
+from ..learners.moments import Moments, observe, observe_value
 from ..learners.state import carry_over
 
 
@@ -23,7 +24,9 @@ class Profiles:
             carry_over(old, self.moments)
         self._observe(self.moments, plan)
 
-    def summary(self, labels: Sequence[str], features: Sequence[str]) -> dict[str, dict[str, dict[str, float]]]:
+    def summary(
+        self, labels: Sequence[str], present: Sequence[str], features: Sequence[str]
+    ) -> dict[str, dict[str, dict[str, float]]]:
         """Count, mean and sample deviation, by class and then by feature."""
         seen, mean, squares = (array[:, : len(features)] for array in self.moments)
         statistics = {"count": seen.astype(int), "mean": mean, "sd": np.sqrt(squares / np.fmax(seen - 1, 1))}
@@ -31,6 +34,7 @@ class Profiles:
             name: {
                 labels[c]: {features[j]: table[c, j].item() for j in np.flatnonzero(seen[c]).tolist()}
                 for c in range(len(seen))
+                if labels[c] in present
             }
             for name, table in statistics.items()
         }
@@ -38,5 +42,13 @@ class Profiles:
 
 def _observe_lessons(moments: Moments, plan: Plan) -> None:
     for n in range(len(plan.lessons)):
+        c, kind = plan.lessons[n, CLASS], plan.lessons[n, KIND]
         for i in range(plan.lessons[n, START], plan.lessons[n, STOP]):
-            observe(moments, plan.lessons[n, CLASS], plan.x[i])
+            if kind in (LABELLED, CONTINUED):
+                observe(moments, c, plan.x[i])
+            for j in range(plan.x.shape[1] if kind == RETRACTED else 0):
+                if moments.seen[c, j] > 1 and not math.isnan(plan.x[i, j]):
+                    observe_value(moments, c, j, plan.x[i, j], -1.0)
+                    moments.squares[c, j] = max(moments.squares[c, j], 0.0)
+                elif not math.isnan(plan.x[i, j]):
+                    moments.seen[c, j] = moments.mean[c, j] = moments.squares[c, j] = 0.0

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,36 +16,54 @@ BINS = 10
 _UNIT = 1e6
 
 
+class Marks(NamedTuple):
+    """Verdicts beside their labels."""
+
+    truth: Ints
+    choice: Ints
+    contact: Ints
+    confidence: Floats
+    of_truth: Floats  # the probability that each gave the truth
+
+    @property
+    def right(self) -> int:
+        return int(np.count_nonzero(self.truth == self.choice))
+
+
 class Scores:
     """Scores of one kind of verdict, overall and over the latest `window`."""
 
     def __init__(self, window: int) -> None:
         self.window = window
         self.confusion: Ints = np.zeros((0, 1), np.int64)  # truth by verdict; column 0 is `unknown`
-        self.recent: Ints = np.zeros((2, 0), np.int64)  # truths, then verdicts
+        self.recent: Ints = np.zeros((3, 0), np.int64)  # truths, verdicts and their contacts
         self.bins: Ints = np.zeros((3, BINS), np.int64)  # per bin of confidence: verdicts, right, confidence
         self.loss: Ints = np.zeros(2, np.int64)  # verdicts that gave the truth a probability, and their loss
         _counter()
 
-    def add(self, truth: Ints, choice: Ints, confidence: Floats, of_truth: Floats, classes: int) -> int:
-        """Count verdicts, given the probability that each gave the truth. Returns how many were right."""
+    def add(self, marks: Marks, classes: int, sign: int = 1) -> None:
+        """Count verdicts, or with a `sign` of -1 take back those of one contact."""
+        truth, choice, contact, confidence, of_truth = marks
         if classes > len(self.confusion):
             self.confusion = np.pad(self.confusion, (0, classes - len(self.confusion)))
-        latest = np.array([truth[-self.window :], choice[-self.window :]])
-        self.recent = np.concatenate([self.recent, latest], axis=1)[:, -self.window :]
+        if sign < 0:
+            self.recent = self.recent[:, self.recent[2] != contact[0]]
+        else:
+            latest = np.array([column[-self.window :] for column in (truth, choice, contact)])
+            self.recent = np.concatenate([self.recent, latest], axis=1)[:, -self.window :]
 
         # The kernel does not check types.
         truth, choice = (np.ascontiguousarray(column, np.int64) for column in (truth, choice))
         loss = -np.log(np.maximum(of_truth, LEAST_PROBABILITY, dtype=np.float64))
         confidence = np.ascontiguousarray(confidence, np.float64)
-        return _counter()(self.confusion, self.bins, self.loss, truth, choice, confidence, loss)
+        _counter()(self.confusion, self.bins, self.loss, truth, choice, confidence, loss, sign)
 
-    def summary(self, labels: Sequence[str]) -> dict[str, Any]:
+    def summary(self, labels: Sequence[str], gone: Ints) -> dict[str, Any]:
         recent = np.zeros_like(self.confusion)
         np.add.at(recent, (self.recent[0], self.recent[1] + 1), 1)
         answered, right, confidence = self.bins
         return {
-            **_from_confusion(self.confusion, labels),
+            **_from_confusion(self.confusion, labels, gone),
             "log_loss": _share(self.loss[1] / _UNIT, self.loss[0]),
             "calibration_error": _share(np.abs(right - confidence / _UNIT).sum(), answered.sum()),
             "calibration": [
@@ -53,7 +71,7 @@ class Scores:
                 for n, r, c in self.bins.T
                 if n
             ],
-            "recent": _from_confusion(recent, labels),
+            "recent": _from_confusion(recent, labels, gone),
         }
 
     def export(self) -> Tree:
@@ -65,32 +83,34 @@ class Scores:
 
 
 @functools.cache
-def _counter() -> Callable[..., int]:
+def _counter() -> Callable[..., None]:
     table, ints, floats = np.zeros((0, 0), np.int64), np.zeros(0, np.int64), np.zeros(0)
-    return bind(_count, table, table, ints, ints, ints, floats, floats, name="the scores")
+    return bind(_count, table, table, ints, ints, ints, floats, floats, 1, name="the scores")
 
 
 def _count(
-    confusion: Ints, bins: Ints, total: Ints, truth: Ints, choice: Ints, confidence: Floats, loss: Floats
-) -> int:
-    all_right = all_loss = 0
+    confusion: Ints, bins: Ints, total: Ints, truth: Ints, choice: Ints, confidence: Floats, loss: Floats, sign: int
+) -> None:
+    all_loss = 0
     for i in range(len(truth)):
-        place, right = max(min(int(confidence[i] * BINS), BINS - 1), 0), truth[i] == choice[i]
-        confusion[truth[i], choice[i] + 1] += 1
-        bins[0, place] += choice[i] != NO_CLASS
-        bins[1, place] += right
-        bins[2, place] += int(np.rint(confidence[i] * _UNIT))
-        all_right, all_loss = all_right + right, all_loss + int(np.rint(loss[i] * _UNIT))
-    total[0] += len(truth)
-    total[1] += all_loss
-    return all_right
+        place = max(min(int(confidence[i] * BINS), BINS - 1), 0)
+        confusion[truth[i], choice[i] + 1] += sign
+        bins[0, place] += sign * (choice[i] != NO_CLASS)
+        bins[1, place] += sign * (truth[i] == choice[i])
+        bins[2, place] += sign * int(np.rint(confidence[i] * _UNIT))
+        all_loss += int(np.rint(loss[i] * _UNIT))
+    total[0] += sign * len(truth)
+    total[1] += sign * all_loss
 
 
-def _from_confusion(confusion: Ints, labels: Sequence[str]) -> dict[str, Any]:
-    """Precision, recall and F1 are per class, and their plain means over the classes that occurred."""
+def _from_confusion(confusion: Ints, labels: Sequence[str], gone: Ints) -> dict[str, Any]:
+    """Precision, recall and F1 are per class, and their plain means over the classes that occurred.
+
+    A class that is `gone` is left only as the wrong verdicts that named it.
+    """
     total = int(confusion.sum())
     right, actual, called = confusion[:, 1:].diagonal(), confusion.sum(axis=1), confusion[:, 1:].sum(axis=0)
-    present = np.flatnonzero(actual + called).tolist()
+    present = [c for c in np.flatnonzero(actual + called).tolist() if actual[c] or c not in gone]
     classes = {
         labels[c]: {
             "support": int(actual[c]),

@@ -6,6 +6,7 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from operator import itemgetter
 from typing import Any, ClassVar, Self
 
@@ -21,7 +22,25 @@ from ..kernels.compiled import bind
 from ..storage.archive import Tree
 from . import release_0_1, state
 from .calibration import Calibration
-from .contract import AFTER, ALONE, CLASS, NO_CLASS, NO_NODE, NO_PASS, REFUSED, START, STOP, Answers, Plan, follow, ints
+from .contract import (
+    AFTER,
+    ALONE,
+    CLASS,
+    CONTINUED,
+    NO_CLASS,
+    NO_LESSONS,
+    NO_NODE,
+    NO_PASS,
+    REFUSED,
+    START,
+    STOP,
+    WIDTH,
+    Answers,
+    Plan,
+    follow,
+    ints,
+    labelled,
+)
 from .inputs import TOO_LARGE, as_number, as_table, check_classes, check_size, in_order, number_classes, plain
 from .passes import Passes
 from .river_interface import RiverInterface
@@ -45,6 +64,7 @@ class Learner(RiverInterface, ABC):
     options_type: ClassVar[type[Options]] = Options
     uses_conditions: ClassVar[bool] = True
     saveable: ClassVar[bool] = True
+    remembers_passes: ClassVar[bool] = False  # if so, its `review` step also gets those that close or lose their label
 
     def __init__(self, *, conditions: Sequence[Hashable] | None = None, **options: object) -> None:
         super().__init__()
@@ -54,6 +74,7 @@ class Learner(RiverInterface, ABC):
         self.options: Any = self._checked(options)
         self.calibration = Calibration.blank()  # an engine keeps it, from its verdicts and their labels
         self.labels: list[Any] = []  # in the order first learned, which is how kernels number them
+        self.present = np.ones(0, bool)  # False for a class whose labels have all been taken back
         self.features: list[Any] = []
         self.nodes: list[str] = []  # the name of each node that plans give by number; an engine keeps it
         self.state = self.allocate(0, [])
@@ -118,10 +139,10 @@ class Learner(RiverInterface, ABC):
     @property
     def classes(self) -> list[Any]:
         """The classes learned so far, sorted: the columns of `test_then_train`."""
-        return in_order(self.labels)
+        return in_order(list(compress(self.labels, self.present)))
 
     def __repr__(self) -> str:
-        return f"<{self.spec}: {len(self.labels)} classes, {len(self.features)} features>"
+        return f"<{self.spec}: {len(self.classes)} classes, {len(self.features)} features>"
 
     # One dict at a time
 
@@ -141,6 +162,8 @@ class Learner(RiverInterface, ABC):
         self._load(x)
         if self._ask():
             raise InputError(TOO_LARGE)
+        if self._some_gone:
+            return dict(compress(zip(self.labels, self._probabilities, strict=True), self.present))
         return dict(zip(self.labels, self._probabilities))  # noqa: B905 (a keyword here costs 10% of the call)
 
     def predict_one(self, x: Row) -> Any:
@@ -174,13 +197,14 @@ class Learner(RiverInterface, ABC):
         self._probabilities, self._choice = answers.alone[0].data, answers.choice[0].data
 
         def call(passes: list[int], lessons: Ints) -> Callable[[], int]:
-            plan = Plan(self._row, ints([NO_NODE]), ints(passes), lessons.reshape(-1, 4))
-            return partial(self._follow, self.state, plan, np.zeros((0, 0)), answers, 0, classes)
+            plan = Plan(self._row, ints([NO_NODE]), ints(passes), lessons.reshape(-1, WIDTH))
+            return partial(self._follow, self.state, plan, np.zeros((0, 0)), answers, 0, self.present)
 
         self._ask = call([NO_PASS], ints([]))
-        self._empty_lesson = call([], ints([0, 0, 0, 0]))
-        lesson = ints([0, 0, 1, 0])
+        self._empty_lesson = call([], ints([0, 0, 0, 0, CONTINUED, 0]))
+        lesson = labelled(*ints([0, 0, 1, 0])[:, None])[0]
         self._teach, self._lesson = call([], lesson), lesson.data
+        self._some_gone = not self.present.all()
         self._class_numbers = {label: c for c, label in enumerate(self.labels)}
 
     def _pick_few(self, x: Row) -> list[float | None]:
@@ -196,11 +220,12 @@ class Learner(RiverInterface, ABC):
         """
         labels, numbers = number_classes(y, self.labels)
         rows, names = as_table(x, len(numbers), features, self.features)
-        order = ints([labels.index(label) for label in in_order(labels)])
+        gone = {*np.setdiff1d(np.flatnonzero(~self.present), numbers).tolist()} if self._some_gone else ()
+        order = ints([c for c in map(labels.index, in_order(labels)) if c not in gone])
 
         steps = np.arange(min(len(rows), _ROWS_AT_ONCE))
-        lessons, nobody = np.column_stack([steps + 1, steps, steps + 1, steps]), np.full(len(steps), NO_PASS)
-        result = np.empty((len(rows), len(labels)))
+        lessons, nobody = labelled(steps + 1, steps, steps + 1, steps), np.full(len(steps), NO_PASS)
+        result = np.empty((len(rows), len(order)))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             n = len(rows[part])
@@ -210,10 +235,21 @@ class Learner(RiverInterface, ABC):
         return result
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
-        """Follow a plan whose columns are `features`. `labels` names its classes and extends `self.labels`.
+        """Follow a plan whose columns are `features`, and whose classes are `labels`, among them all of its own."""
+        if labels == self.labels:
+            return self._run(plan, features, labels, passes)
+        taught = plan.lessons[:, CLASS]
+        order = [c for c in dict.fromkeys([*map(labels.index, self.labels), *taught.tolist()]) if c != NO_CLASS]
+        own = np.full(len(labels) + 1, NO_CLASS)
+        own[order], lessons = range(len(order)), plan.lessons.copy()
+        lessons[:, CLASS] = own[taught]
+        given = self._run(plan._replace(lessons=lessons), features, [labels[c] for c in order], passes)
+        alone, pooled = np.zeros((2, len(plan.passes), len(labels)))
+        alone[:, order], pooled[:, order] = given.alone, given.pooled
+        return Answers(alone, pooled, ints([*order, NO_CLASS])[given.choice], given.confidence)
 
-        The state grows just before the lesson that needs it, so no result depends on where blocks were cut.
-        """
+    def _run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
+        """The state grows just before the lesson that needs it, so no result depends on where blocks were cut."""
         answers = Answers.blank(len(plan.passes), len(labels))
         # The kernel does not check types, and would read any other numbers as if they were these.
         plan = Plan(np.asarray(plan.x, np.float64), *[np.ascontiguousarray(part, np.int64) for part in plan[1:]])
@@ -223,7 +259,8 @@ class Learner(RiverInterface, ABC):
             asked = int(lessons[ready, AFTER]) if ready < len(lessons) else len(plan.passes)
             part = Plan(self._own_columns(plan.x, features), plan.nodes, plan.passes[:asked], lessons[:ready])
             memory = passes.laid_out((len(self.labels), len(self.features)), self.pass_width())
-            outcome = self._follow(self.state, part, memory, answers, answered, len(self.labels))
+            outcome = self._follow(self.state, part, memory, answers, answered, self.present)
+            self._some_gone = not self.present.all() if len(lessons) else self._some_gone
             if outcome == REFUSED:
                 raise InputError(TOO_LARGE)
             if outcome:
@@ -269,8 +306,8 @@ class Learner(RiverInterface, ABC):
     # State
 
     def _compile(self) -> Callable[..., int]:
-        plan = Plan(np.zeros((0, 0)), ints([]), ints([]), ints([]).reshape(-1, 4))
-        return bind(follow, self.state, plan, np.zeros((0, 0)), Answers.blank(0, 0), 0, 0, name=self.name)
+        plan = Plan(np.zeros((0, 0)), ints([]), ints([]), NO_LESSONS)
+        return bind(follow, self.state, plan, np.zeros((0, 0)), Answers.blank(0, 0), 0, self.present, name=self.name)
 
     def _grow(self, label: Any, features: Sequence[Hashable]) -> None:
         labels = self.labels if label in self._class_numbers else [*self.labels, label]
@@ -284,6 +321,7 @@ class Learner(RiverInterface, ABC):
 
     def _adopt(self, labels: list[Any], features: list[Any], new_state: Any) -> None:
         self.labels, self.features, self.state = labels, features, new_state
+        self.present = np.append(self.present, np.ones(len(labels) - len(self.present), bool))
         self._prepare_single_calls()
 
     def export(self) -> Tree:
@@ -295,6 +333,7 @@ class Learner(RiverInterface, ABC):
             "calibration": {name: array.copy() for name, array in state.arrays(self.calibration)},
             "conditions": [plain(name) for name in self.conditions],
             "labels": [plain(label) for label in self.labels],
+            "gone": np.flatnonzero(~self.present).tolist(),
             "features": [plain(name) for name in self.features],
             "nodes": list(self.nodes),
             "arrays": {name: array.copy() for name, array in state.arrays(self.state)},
@@ -319,6 +358,7 @@ class Learner(RiverInterface, ABC):
             reason = f"its array {error} is missing" if isinstance(error, KeyError) else error
             raise InputError(f"it does not fit version {version} of {self.name}: {reason}") from None
         self.calibration, self.nodes = calibration, list(saved.get("nodes", ()))
+        self.present = np.isin(np.arange(len(labels)), saved.get("gone", []), invert=True)
         self._adopt(labels, features, restored)
         return self
 

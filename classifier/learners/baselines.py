@@ -8,7 +8,7 @@ import numpy as np
 from ...broker.events import Floats, Ints
 from .arithmetic import fill, normalise
 from .base import Learner
-from .contract import implements, learn, predict
+from .contract import CLASS, KIND, LABELLED, RETRACTED, implements, learn, predict, review
 
 
 class LabelCounts(NamedTuple):
@@ -40,6 +40,14 @@ def _predict(state: LabelCounts, row: Floats, node: int, out: Floats) -> bool:
         out[c] = state.contacts[c]
     normalise(out)
     return True
+
+
+@implements(review, LabelCounts)
+def _review(state: LabelCounts, rows: Floats, nodes: Ints, lesson: Ints) -> bool:
+    """A contact counts once, however many lessons its looks come in."""
+    if lesson[KIND] == RETRACTED and not state.forgets:
+        state.contacts[lesson[CLASS]] = max(state.contacts[lesson[CLASS]] - 1, 0.0)
+    return bool(lesson[KIND] != LABELLED)
 
 
 @implements(learn, LabelCounts)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...broker.events import Floats, Ints
+from ...broker.events import Floats, Ints, Mask
 from ..kernels.compiled import bind, inlined
 from .contract import AFTER, ALONE, CLASS, NO_CLASS, POOLED, START, STOP, Answers
 
@@ -40,12 +40,11 @@ class Calibration(NamedTuple):
 class Outcomes(NamedTuple):
     """A block's lessons, and the answers that their rows were given when they were questions.
 
-    `lessons` has a Plan's columns, then 1 if the answers were given without knowing the label. Its START and
-    STOP index `rows`, which index `choice` and `claimed`: the learner's own Answers.choice and .confidence.
+    `lessons` are those that give a label, with a Plan's columns. START and STOP index `choice` and `claimed`, the
+    learner's own Answers.choice and .confidence, and take in only the looks that were answered without that label.
     """
 
     lessons: Ints
-    rows: Ints
     choice: Ints
     claimed: Floats
 
@@ -53,15 +52,15 @@ class Outcomes(NamedTuple):
 class Calibrator:
     def __init__(self) -> None:
         no_ints = np.zeros((0, 0), np.int64)
-        example = Outcomes(no_ints, np.zeros(0, np.int64), no_ints, np.zeros((0, 0)))
-        self._kernel = bind(_calibrate, Calibration.blank(), Answers.blank(0, 0), example, 0, name="the calibration")
+        example = Answers.blank(0, 0), np.zeros((0, 0), bool), Outcomes(no_ints, no_ints, np.zeros((0, 0))), 0
+        self._kernel = bind(_calibrate, Calibration.blank(), *example, name="the calibration")
 
-    def __call__(self, calibration: Calibration, answers: Answers, outcomes: Outcomes, classes: int) -> None:
+    def __call__(self, state: Calibration, answers: Answers, known: Mask, outcomes: Outcomes, classes: int) -> None:
         """Restate `answers` in place, and add the lessons to the record. The learner had `classes` before them."""
-        self._kernel(calibration, answers, outcomes, classes)
+        self._kernel(state, answers, known, outcomes, classes)
 
 
-def _calibrate(state: Calibration, answers: Answers, outcomes: Outcomes, classes: int) -> None:
+def _calibrate(state: Calibration, answers: Answers, known: Mask, outcomes: Outcomes, classes: int) -> None:
     lessons, first = outcomes.lessons, 0
     for n in range(len(lessons) + 1):
         last = lessons[n, AFTER] if n < len(lessons) else len(answers.choice)
@@ -69,11 +68,11 @@ def _calibrate(state: Calibration, answers: Answers, outcomes: Outcomes, classes
             for kind in (ALONE, POOLED):
                 if answers.choice[i, kind] != NO_CLASS:
                     row = answers.pooled[i] if kind == POOLED else answers.alone[i]
-                    answers.confidence[i, kind] = _restate(state, kind, row, answers.choice[i, kind], classes)
+                    answers.confidence[i, kind] = _restate(state, kind, row, answers.choice[i, kind], known[i])
         first = last
         if n < len(lessons):
             _grade(state, outcomes, lessons[n], classes)
-            classes = max(classes, lessons[n, CLASS] + 1)
+            classes = max(classes, 1)
 
 
 @inlined
@@ -86,10 +85,11 @@ def _place(claim: float) -> tuple[int, float]:
 
 
 @inlined
-def _restate(state: Calibration, kind: int, row: Floats, choice: int, classes: int) -> float:
+def _restate(state: Calibration, kind: int, row: Floats, choice: int, known: Mask) -> float:
     """Doubt that is added is shared among all classes. Doubt that is taken away comes from the others."""
-    for c in range(classes, len(row)):  # a plug-in may find classes without lessons
-        classes = c + 1 if row[c] > 0 else classes
+    classes = 0
+    for c in range(len(row)):
+        classes += known[c]
     claim, even = row[choice], 1 / max(classes, 2)
     k, share = _place(claim)
     if state.counts[TAUGHT]:
@@ -99,24 +99,24 @@ def _restate(state: Calibration, kind: int, row: Floats, choice: int, classes: i
     stated = max(stated, min(even * 1.001, claim))  # so that the choice stays the likeliest
     kept = (1 - stated) / (1 - claim) if stated > claim else (stated - even) / max(claim - even, 1e-9)
     added = 0.0 if stated > claim else (1 - kept) * even
-    for c in range(classes):
-        row[c] = row[c] * kept + added
+    for c in range(len(row)):
+        row[c] = row[c] * kept + added * known[c]
     row[choice] = stated
     return float(stated)
 
 
 @inlined
 def _grade(state: Calibration, outcomes: Outcomes, lesson: Ints, classes: int) -> None:
-    counts, rows = state.counts, outcomes.rows[lesson[START] : lesson[STOP]]
+    counts, rows = state.counts, lesson[STOP] - lesson[START]
     if not counts[TAUGHT] and classes > 1:
         counts[CREDIT] = _HEAD_START
     counts[TAUGHT] += 1
-    for row in rows[: len(rows) * lesson[-1]]:
+    for row in range(lesson[START], lesson[STOP]):
         for kind in (ALONE, POOLED):
             if outcomes.choice[row, kind] != NO_CLASS:
                 right = outcomes.choice[row, kind] == lesson[CLASS]
-                _add(state.record[kind], outcomes.claimed[row, kind], right, 1 / len(rows))
-    counts[TESTED] += lesson[-1] * (classes > 0)
+                _add(state.record[kind], outcomes.claimed[row, kind], right, 1 / rows)
+    counts[TESTED] += rows > 0 and classes > 0
     if counts[TAUGHT] < _SETTLED or int(counts[TAUGHT]) % _RARELY == 0:
         fading = max(_HASTE / (counts[TAUGHT] + _HASTE + 1), 1 / _MEMORY)
         keep = 1 - fading * (1 if counts[TAUGHT] < _SETTLED else _RARELY)

@@ -16,12 +16,19 @@ import numpy as np
 from numba.extending import overload
 
 from ... import limits
-from ...broker.events import Floats, Ints
+from ...broker.contacts import CONTINUED as CONTINUED
+from ...broker.contacts import LABELLED as LABELLED
+from ...broker.contacts import NO_PASS as NO_PASS
+from ...broker.contacts import RETRACTED as RETRACTED
+from ...broker.contacts import WHOLE as WHOLE
+from ...broker.events import Floats, Ints, Mask
 from ..kernels.compiled import INLINED, Function, inlined
 from .arithmetic import softmax
 
-NO_NODE = NO_PASS = NO_CLASS = -1
-AFTER, START, STOP, CLASS = range(4)  # the columns of Plan.lessons
+NO_NODE = NO_CLASS = -1
+NO_CONTACT = 0
+AFTER, START, STOP, CLASS, KIND, CONTACT, WIDTH = range(7)  # the columns of Plan.lessons, and their number
+GONE = 4  # a kind of lesson, after those of a contact's life: its class has no label left
 ALONE, POOLED = range(2)  # a verdict from one detection, and from its pass so far
 FINISHED, REFUSED = 0, -1
 LEAST_PROBABILITY = 1e-15
@@ -31,7 +38,8 @@ class Plan(NamedTuple):
     """Questions and lessons, interleaved.
 
     The first `len(passes)` rows of `x` are questions, each with the slot of its pass. A lesson says: once
-    AFTER questions are answered, learn rows START to STOP as one contact of CLASS.
+    AFTER questions are answered, rows START to STOP are looks of a CONTACT of CLASS. Its KIND is as in
+    `broker.contacts.Lesson`.
     """
 
     x: Floats
@@ -58,6 +66,16 @@ def ints(values: list[int]) -> Ints:
     return np.fromiter(values, np.int64, len(values))  # a third quicker than np.array
 
 
+def labelled(after: Ints, start: Ints, stop: Ints, classes: Ints) -> Ints:
+    """Lessons that are each a whole contact with its label."""
+    lessons = np.zeros((len(classes), WIDTH), np.int64)  # LABELLED, and NO_CONTACT
+    lessons[:, AFTER], lessons[:, START], lessons[:, STOP], lessons[:, CLASS] = after, start, stop, classes
+    return lessons
+
+
+NO_LESSONS = np.zeros((0, WIDTH), np.int64)
+
+
 def predict(state: Any, row: Floats, node: int, out: Floats) -> bool:
     """Fill `out` with each class's probability, and return False if no class accepts the row."""
     raise NotImplementedError(f"{type(state).__name__} has no step for predict")
@@ -66,6 +84,11 @@ def predict(state: Any, row: Floats, node: int, out: Floats) -> bool:
 def learn(state: Any, rows: Floats, nodes: Ints, label: int) -> None:
     """Learn the looks of one contact."""
     raise NotImplementedError(f"{type(state).__name__} has no step for learn")
+
+
+def review(state: Any, rows: Floats, nodes: Ints, lesson: Ints) -> bool:
+    """Deal with a lesson of any kind, and return True; or leave it to `learn`, which gets each labelled look once."""
+    return False
 
 
 def is_due(state: Any) -> bool:
@@ -107,7 +130,7 @@ def _dispatch_on_state(step: Callable[..., Any]) -> None:
         return _steps.get((step, state.instance_class), step)
 
 
-for _step in (predict, learn, is_due, pool):
+for _step in (predict, learn, review, is_due, pool):
     _dispatch_on_state(_step)
 
 
@@ -122,8 +145,19 @@ def choose(answers: Answers, row: int, column: int, probabilities: Floats, accep
     answers.confidence[row, column] = highest
 
 
-def follow(state: Any, plan: Plan, memory: Floats, answers: Answers, first: int, classes: int) -> int:
-    """Follow a plan from question `first` on.
+@inlined
+def among(present: Mask, probabilities: Floats) -> bool:
+    """Share out the probability of the classes that are gone. Returns whether the others had any."""
+    kept, gone = 0.0, 0
+    for c in range(len(present)):
+        kept, gone = kept + (probabilities[c] if present[c] else 0.0), gone + (not present[c])
+    for c in range(len(present) if gone else 0):
+        probabilities[c] = probabilities[c] / kept if present[c] and kept > 0 else 0.0
+    return kept > 0
+
+
+def follow(state: Any, plan: Plan, memory: Floats, answers: Answers, first: int, present: Mask) -> int:
+    """Follow a plan from question `first` on, and keep `present` to the classes that have a label.
 
     Returns FINISHED; or REFUSED, with nothing done, if a value is too large; or the number of lessons after
     which it stopped because a refit is due.
@@ -135,20 +169,24 @@ def follow(state: Any, plan: Plan, memory: Floats, answers: Answers, first: int,
     if too_large:
         return REFUSED
 
-    lessons = plan.lessons
+    lessons, classes = plan.lessons, len(present)
     for n in range(len(lessons) + 1):
         last = lessons[n, AFTER] if n < len(lessons) else len(plan.passes)
         for i in range(first, last if classes else 0):
             alone, pooled = answers.alone[i, :classes], answers.pooled[i, :classes]
-            accepted = predict(state, plan.x[i], plan.nodes[i], alone)
+            accepted = predict(state, plan.x[i], plan.nodes[i], alone) & among(present, alone)
             choose(answers, i, ALONE, alone, accepted)
             if plan.passes[i] != NO_PASS:
-                accepted = pool(state, alone, accepted, memory[plan.passes[i]], pooled)
+                accepted = pool(state, alone, accepted, memory[plan.passes[i]], pooled) & among(present, pooled)
                 choose(answers, i, POOLED, pooled, accepted)
         first = last
         if n < len(lessons):
-            start, stop = lessons[n, START], lessons[n, STOP]
-            learn(state, plan.x[start:stop], plan.nodes[start:stop], lessons[n, CLASS])
+            start, stop, kind = lessons[n, START], lessons[n, STOP], lessons[n, KIND]
+            rows, nodes = plan.x[start:stop], plan.nodes[start:stop]
+            if kind in (LABELLED, GONE):
+                present[lessons[n, CLASS]] = kind == LABELLED
+            if not review(state, rows, nodes, lessons[n]) and kind in (LABELLED, CONTINUED):
+                learn(state, rows, nodes, lessons[n, CLASS])
             if is_due(state):
                 return n + 1
     return FINISHED

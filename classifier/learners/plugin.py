@@ -8,6 +8,7 @@ import math
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -15,11 +16,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...broker.events import UNKNOWN, Floats
+from ...broker.events import UNKNOWN, Floats, class_key
 from ...errors import InputError, RunError
 from ..storage.archive import Tree
 from .base import Learner, Row
-from .contract import ALONE, NO_PASS, POOLED, Answers, Plan, choose, follow, pool
+from .contract import (
+    ALONE,
+    CONTINUED,
+    GONE,
+    LABELLED,
+    NO_PASS,
+    POOLED,
+    Answers,
+    Plan,
+    among,
+    choose,
+    follow,
+    labelled,
+    pool,
+)
 from .inputs import as_number, as_table, check_classes, check_size, class_name, number_classes, plain
 from .passes import Passes
 from .river_interface import is_other_estimator, takes_two_classes
@@ -82,7 +97,7 @@ class Plugin(Learner):
 
     def predict_proba_one(self, x: Row) -> dict[Any, float]:
         probabilities, _ = self._answer(_numbers_of(x), plain)
-        return dict(zip(self.labels, probabilities.tolist(), strict=True))
+        return dict(compress(zip(self.labels, probabilities.tolist(), strict=True), self.present))
 
     def predict_one(self, x: Row) -> Any:
         probabilities, accepted = self._answer(_numbers_of(x), plain)
@@ -94,10 +109,10 @@ class Plugin(Learner):
         labels, numbers = number_classes(y, self.labels)
         rows, names = as_table(x, len(numbers), features, self.features)
         steps, nobody = np.arange(len(rows)), np.full(len(rows), NO_PASS)
-        plan = Plan(rows, nobody, nobody, np.column_stack([steps + 1, steps, steps + 1, numbers]))
+        plan = Plan(rows, nobody, nobody, labelled(steps + 1, steps, steps + 1, numbers))
         alone = self.run(plan, names, labels, Passes()).alone
         columns = self._columns(labels)
-        return alone[:, [columns[class_name(label)] for label in self.classes]]
+        return alone[:, [columns[_key(label)] for label in self.classes]]
 
     def run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
         """`labels` may be in any order. The answers have a column for each, then for any others in `self.labels`."""
@@ -105,23 +120,26 @@ class Plugin(Learner):
         rows = [{k: v for k, v in zip(features, row, strict=True) if not math.isnan(v)} for row in plan.x.tolist()]
         name = class_name if all(isinstance(label, str) for label in labels) else plain
         found: list[list[tuple[Floats, bool]]] = []
-        for after, start, stop, c in [*plan.lessons.tolist(), (len(plan.passes), 0, 0, None)]:
+        for after, start, stop, c, kind, _ in [*plan.lessons.tolist(), (len(plan.passes), 0, 0, 0, None, 0)]:
             for i in range(len(found), after):
                 found.append([self._answer(rows[i], name)])
                 alone, accepted = found[i][ALONE]
                 if plan.passes[i] != NO_PASS and len(alone):
                     memory, pooled = passes.laid_out((len(alone), 0), self.pass_width()), np.zeros(len(alone))
-                    found[i].append((pooled, pool(None, alone, accepted, memory[plan.passes[i]], pooled)))
-            if c is not None:
+                    accepted = pool(None, alone, accepted, memory[plan.passes[i]], pooled)
+                    found[i].append((pooled, accepted & among(self.present, pooled)))
+            if kind in (LABELLED, CONTINUED):
                 self._tell(rows[start:stop], labels[c])
+            elif kind == GONE and _key(labels[c]) in self._numbers:
+                self.present[self._numbers[_key(labels[c])]] = False
         return self._in_columns(found, labels)
 
     def _columns(self, labels: Sequence[Any]) -> dict[str, int]:
-        return {name: c for c, name in enumerate(dict.fromkeys(map(class_name, [*labels, *self.labels])))}
+        return {name: c for c, name in enumerate(dict.fromkeys(map(_key, [*labels, *self.labels])))}
 
     def _in_columns(self, found: list[list[tuple[Floats, bool]]], labels: Sequence[Any]) -> Answers:
         named = self._columns(labels)
-        columns, answers = [named[class_name(label)] for label in self.labels], Answers.blank(len(found), len(named))
+        columns, answers = [named[_key(label)] for label in self.labels], Answers.blank(len(found), len(named))
         for i, both in enumerate(found):
             for kind, (probabilities, accepted) in zip((ALONE, POOLED), both, strict=False):
                 row = (answers.pooled if kind == POOLED else answers.alone)[i]
@@ -137,11 +155,12 @@ class Plugin(Learner):
         # A binary classifier that has learned nothing still has an answer, in which neither class leads.
         if not self._binary or (not self.labels and len(set(answer.values())) > 1):
             for own in answer:
-                if own is not None and own != UNKNOWN and class_name(own) not in self._numbers:
+                if own is not None and own != UNKNOWN and _key(own) not in self._numbers:
                     self._add_class(name(own), own)
         out = np.array([answer.get(own, 0.0) for own in self._classes])
+        out = out * self.present
         accepted = bool(0 < out.sum() < math.inf and out.min() >= 0)
-        return (out / out.sum() if accepted else np.full(len(out), 1 / max(len(out), 1))), accepted
+        return (out / out.sum() if accepted else self.present / max(self.present.sum(), 1)), accepted
 
     def _ask_model(self, x: dict[Any, float]) -> dict[Any, float]:
         try:
@@ -156,16 +175,16 @@ class Plugin(Learner):
             raise RunError(f"model {self.spec} failed to predict: {error!r}") from error
 
     def _tell(self, rows: list[dict[Any, float]], label: Any) -> None:
-        c = self._numbers.get(class_name(label))
+        c = self._numbers.get(_key(label))
         if c is None and self._binary:
-            c = self._numbers.get(_TRUTHS.get(class_name(label).lower(), ""))
+            c = self._numbers.get(_TRUTHS.get(_key(label), ""))
         if c is None:
             if self._binary and len(self.labels) == 2:
                 advice = "wrap it in river.multiclass.OneVsRestClassifier"
                 raise InputError(f"model {self.spec} takes only two classes; {advice}")
             # River's binary classifiers know their classes only as False and True.
             c = self._add_class(label, bool(self.labels) if self._binary else label)
-        self.labels[c], self._numbers[class_name(label)] = label, c
+        self.labels[c], self._numbers[_key(label)], self.present[c] = label, c, True
         self.features += [name for name in dict.fromkeys(k for x in rows for k in x) if name not in self.features]
         try:
             for x in rows:
@@ -175,9 +194,10 @@ class Plugin(Learner):
 
     def _add_class(self, label: Any, own: Any) -> int:
         check_classes([*self.labels, label])
-        self._numbers[class_name(label)] = len(self.labels)
+        self._numbers[_key(label)] = len(self.labels)
         self.labels.append(label)
         self._classes.append(own)
+        self.present = np.append(self.present, True)
         return len(self.labels) - 1
 
     # It has no arrays, and no kernel.
@@ -202,6 +222,10 @@ class Plugin(Learner):
 
     def __setstate__(self, saved: Tree) -> None:
         vars(self).update(saved)
+
+
+def _key(label: Any) -> str:
+    return class_key(class_name(label))
 
 
 def _numbers_of(x: Row) -> dict[Any, float]:

@@ -1,12 +1,13 @@
 """An engine that survives a restart: each step is journalled, and a restart takes the same steps again."""
 
+import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-from ...broker.events import Block, ContactNews
-from ...errors import InputError
+from ...broker.events import ContactNews
+from ...errors import InputError, RunError
 from ..engine import MOST_ROWS, Engine, EngineSettings, Outcome
 from ..learners.base import Learner
 from . import migrations
@@ -15,6 +16,7 @@ from .entries import JournalEntry
 from .journal import Journal
 from .snapshot import export_engine, restore_engine
 
+log = logging.getLogger(__name__)
 _MOST_CATCH_UP_SECONDS = 15  # of work in the journal, which is what a restart would have to do again
 _SYNC_SECONDS = 1
 
@@ -28,6 +30,9 @@ class Companion(Protocol):
 
     def redo(self, step: JournalEntry, outcomes: list[Outcome], closings: list[ContactNews]) -> None: ...
 
+    def set_aside(self, step: JournalEntry, number: int) -> None:
+        """Keep the events of a step that the engine fails on."""
+
 
 class DurableEngine:
     """Without a folder, it keeps nothing. `origin` names what the model began as, which a saved state must match."""
@@ -36,7 +41,6 @@ class DurableEngine:
         self, model: Learner, settings: EngineSettings, folder: Path | None, origin: str, companion: Companion
     ) -> None:
         self.model, self.engine = model, Engine(model, **vars(settings))
-        self.trained_on: list[str] = []
         self.resumed, self.stopped_cleanly = False, True
         self._companion, self._journal = companion, None
         self._synced_at, self._busy_seconds = time.monotonic(), 0.0
@@ -45,13 +49,11 @@ class DurableEngine:
         if not model.saveable:
             raise InputError(f"the state of {model.spec} cannot be saved; give --no-state")
         self._journal = Journal(folder, origin)
-        with self._journal.reading():
-            self._recover(self._journal)
-            self.engine.change_settings(settings)
+        self._recover(self._journal)
+        self.engine.change_settings(settings)
         self._journal.open(self._state(self.stopped_cleanly))
 
-    def apply(self, blocks: Sequence[Block], new_run: bool, delivery: Any) -> list[Outcome]:
-        step = JournalEntry(blocks, new_run, (), delivery)
+    def apply(self, step: JournalEntry) -> list[Outcome]:
         self._append(step)
         return self._process(step)
 
@@ -93,32 +95,52 @@ class DurableEngine:
     def _state(self, stopped_cleanly: bool) -> Tree:
         return {
             "engine": export_engine(self.engine, self.model),
-            "trained_on": self.trained_on,
             "stopped_cleanly": stopped_cleanly,
             "delivery": self._companion.export(),
         }
 
     def _recover(self, journal: Journal) -> None:
-        saved, wanted = journal.load_snapshot(), self.model.conditions
-        if saved is None:
-            return
-        saved = migrations.state_from_1(saved) if journal.format == 1 else saved
-        self.resumed, self.trained_on, self.stopped_cleanly = True, saved["trained_on"], saved["stopped_cleanly"]
-        self.engine = restore_engine(saved["engine"], self.model)
+        """A step that fails would fail at every start. So it is set aside, and the engine is built again without it."""
+        from_a_model, failed, redone = bool(self.model.labels), set[int](), 0
+        while saved := journal.load_snapshot():
+            self._restore(journal, migrations.upgraded_state(saved, journal.format, from_a_model), first=not failed)
+            for entry in journal.entries():
+                step = JournalEntry.unpacked(migrations.upgraded_entry(entry, journal.format))
+                try:
+                    outcomes = [] if journal.entry in failed else self._process(step)
+                except (RunError, MemoryError, OSError):  # of the machine, and so perhaps passing
+                    raise
+                except Exception:
+                    log.exception("Keelwatch failed on some saved events. This is a fault of its own:")
+                    failed.add(journal.entry)
+                    self._companion.set_aside(step, journal.entry)
+                    break
+                if journal.entry in failed:
+                    self.engine.contacts.counts["refused"] += sum(map(len, step.blocks))
+                closings = [news for silence in step.silences for news in self.engine.conclude(*silence)]
+                if journal.entry > redone:
+                    self._companion.redo(step, outcomes, closings)
+                self.stopped_cleanly, redone = False, max(redone, journal.entry)
+            else:
+                return
+
+    def _restore(self, journal: Journal, saved: Tree, first: bool) -> None:
+        wanted, self.resumed, self.stopped_cleanly = self.model.conditions, True, saved["stopped_cleanly"]
+        try:
+            self.engine = restore_engine(saved["engine"], self.model)
+        except InputError as error:
+            raise journal.refusal(f"cannot be used: {error}") from None
         if set(wanted) != set(self.model.conditions):
-            raise InputError(f"its conditions are {list(self.model.conditions)}, not {list(wanted)}")
-        self._companion.restore(saved["delivery"])
-        for entry in journal.entries():
-            step = JournalEntry.unpacked(migrations.entry_from_1(entry) if journal.format == 1 else entry)
-            outcomes = self._process(step)
-            closings = [news for silence in step.silences for news in self.engine.conclude(*silence)]
-            self._companion.redo(step, outcomes, closings)
-            self.stopped_cleanly = False
+            raise journal.refusal(f"has the conditions {list(self.model.conditions)}, not {list(wanted)}")
+        if first:
+            self._companion.restore(saved["delivery"])
 
     def _process(self, step: JournalEntry) -> list[Outcome]:
         began = time.perf_counter()
         if step.new_run:
             self.engine.scorebook.start_run()
+        for stream, digest in step.digests.items():
+            self.engine.sources.name(stream, digest)
         outcomes = [self.engine.process(piece) for block in step.blocks for piece in block.pieces(MOST_ROWS)]
         self._busy_seconds += time.perf_counter() - began
         return outcomes

@@ -22,20 +22,21 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ...errors import InputError, RunError
+from ...replacing import replacing
 from . import archive
 from .archive import Tree
 
-FORMAT = 2
+FORMAT = 3
 _FILES = ("journal.sqlite", "journal-2.sqlite")  # format 1 had only the first
 _LEAST_BYTES = 2**24  # of journal, before a snapshot is worth taking
 _PAGE_BYTES = 512  # roughly what a commit costs beyond its data
 _DAMAGE = (
     sqlite3.DatabaseError,
     BadZipFile,
+    zlib.error,
     EOFError,
     OSError,
     LookupError,
-    TypeError,
     ValueError,
     NotImplementedError,
 )
@@ -61,7 +62,7 @@ class Journal:
     def __init__(self, folder: Path, model: str) -> None:
         self.folder, self.format, self._model = folder, FORMAT, model
         self._snapshot = folder / "snapshot.npz"
-        self._entry = self._bytes = self._turn = 0
+        self.entry = self._bytes = self._turn = 0
         self._databases: list[sqlite3.Connection] = []
         self._thread = ThreadPoolExecutor(1)
         self._jobs: list[Future[None]] = []
@@ -74,39 +75,31 @@ class Journal:
         except OSError as error:
             raise InputError(f"{folder} cannot hold state: {error.strerror}") from None
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[None]:
-        """Whatever goes wrong while saved state is read and applied is a refusal that names the folder."""
-        try:
-            yield
-        except InputError as error:
-            raise self._refusal(f"cannot be used: {error}") from None
-        except (*_DAMAGE, zlib.error) as error:
-            raise self._refusal(f"is damaged ({error})") from None
-
     def load_snapshot(self) -> Tree | None:
-        if not self._snapshot.exists():
-            if any((self.folder / name).exists() and next(self._rows(name), None) for name in _FILES):
-                raise ValueError(f"{self._snapshot.name} is missing")
-            return None
-        with self._snapshot.open("rb") as file:
-            saved = archive.read(file)
-        if saved["format"] > FORMAT:
-            raise InputError(f"it has format {saved['format']}, from a newer Keelwatch; this one reads {FORMAT}")
-        if saved["model"] != self._model:
-            raise InputError(f"it belongs to the model {saved['model']}, not {self._model}")
-        self.format, self._entry = saved["format"], saved["entry"]
+        with self._reading():
+            if not self._snapshot.exists():
+                if any((self.folder / name).exists() and next(self._rows(name), None) for name in _FILES):
+                    raise ValueError(f"{self._snapshot.name} is missing")
+                return None
+            with self._snapshot.open("rb") as file:
+                saved = archive.read(file)
+            self.format, self.entry, model = saved["format"], saved["entry"], saved["model"]
+        if self.format > FORMAT:
+            raise self.refusal(f"has format {self.format}, from a newer Keelwatch; this one reads {FORMAT}")
+        if model != self._model:
+            raise self.refusal(f"belongs to the model {model}, not {self._model}")
         state: Tree = saved["state"]
         return state
 
     def entries(self) -> Iterator[Any]:
         """What was appended since the snapshot."""
-        for entry, checksum, data in heapq.merge(*map(self._rows, _FILES[: self.format])):
-            if entry > self._entry:
-                if entry != self._entry + 1 or zlib.crc32(data) != checksum:
-                    raise ValueError(f"entry {self._entry + 1} of its journal is not as it was written")
-                self._entry = entry
-                yield msgspec.msgpack.decode(data)
+        with self._reading():
+            for entry, checksum, data in heapq.merge(*map(self._rows, _FILES[: self.format])):
+                if entry > self.entry:
+                    if entry != self.entry + 1 or zlib.crc32(data) != checksum:
+                        raise ValueError(f"entry {self.entry + 1} of its journal is not as it was written")
+                    self.entry = entry
+                    yield msgspec.msgpack.decode(data)
 
     def open(self, state: Tree) -> None:
         """Start from a snapshot of `state`, with both journals empty."""
@@ -120,9 +113,9 @@ class Journal:
     def append(self, entry: object) -> None:
         data = msgspec.msgpack.encode(entry)
         with self._writing():
-            row = self._entry + 1, zlib.crc32(data), data
+            row = self.entry + 1, zlib.crc32(data), data
             self._databases[self._turn].execute("INSERT INTO journal VALUES (?, ?, ?)", row)
-        self._entry, self._bytes = self._entry + 1, self._bytes + len(data) + _PAGE_BYTES
+        self.entry, self._bytes = self.entry + 1, self._bytes + len(data) + _PAGE_BYTES
 
     def start_sync(self) -> None:
         """Force the journal to disk. As with every `start_`, a failure is raised by a later call."""
@@ -160,17 +153,15 @@ class Journal:
         self._jobs.append(self._thread.submit(job, *arguments))
 
     def _flattened(self, state: Tree) -> dict[str, Any]:
-        return archive.flattened({"format": FORMAT, "model": self._model, "entry": self._entry, "state": state})
+        return archive.flattened({"format": FORMAT, "model": self._model, "entry": self.entry, "state": state})
 
     def _write_snapshot(self, arrays: dict[str, Any], outdated: list[sqlite3.Connection]) -> None:
-        draft = self._snapshot.with_suffix(".new")
-        try:
-            with draft.open("wb") as file:
-                np.savez(file, **arrays)
-            _sync(draft)
-            draft.replace(self._snapshot)
-        finally:
-            draft.unlink(missing_ok=True)
+        for draft in self.folder.glob(f".{self._snapshot.name}.*.part"):  # left by a kill
+            draft.unlink()
+        with replacing(self._snapshot) as file:
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
         _sync(self.folder)  # the rename must reach the disk before a journal is emptied
         for database in outdated:
             database.executescript(_EMPTYING)
@@ -188,6 +179,14 @@ class Journal:
                     yield from copy.execute("SELECT entry, checksum, data FROM journal ORDER BY entry")
 
     @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Only what is wrong with the files themselves is damage. What passes their checksums is as we wrote it."""
+        try:
+            yield
+        except _DAMAGE as error:
+            raise self.refusal(f"is damaged ({error})") from None
+
+    @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
@@ -197,7 +196,7 @@ class Journal:
                 "Nothing unsaved was confirmed, so make room and start again"
             ) from None
 
-    def _refusal(self, problem: str) -> InputError:
+    def refusal(self, problem: str) -> InputError:
         return InputError(f"the state in {self.folder} {problem}. It is untouched; give another --state or --no-state")
 
 

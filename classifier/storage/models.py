@@ -4,19 +4,18 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 from ...errors import InputError
+from ...replacing import replacing
 from ..learners import MODELS
 from ..learners.base import Learner
 from . import archive
 
-_FORMAT = 2  # of the file's outline; each learner's arrays have a version of their own
+_FORMAT = 3  # of the file's outline; each learner's arrays have a version of their own
 
 
 def save_model(model: Learner, path: str | Path) -> None:
     """The file is replaced only once the new one is whole."""
-    saved, draft = {"format": _FORMAT, **model.export()}, Path(f"{path}.part")
-    with draft.open("wb") as file:
-        archive.write(file, saved)
-    draft.replace(path)
+    with replacing(Path(path)) as file:
+        archive.write(file, {"format": _FORMAT, **model.export()})
 
 
 def load_model(path: str | Path) -> Learner:

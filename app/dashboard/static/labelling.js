@@ -23,6 +23,8 @@ function fate({ class: label, receipt, delayed }) {
   const later = delayed ? "Delivered later. " : "";
   if (receipt.outcome === "learned")
     return later + (receipt.frozen ? `Scored ${label}: a frozen classifier does not learn.` : `Learned ${label}.`);
+  if (receipt.outcome === "replaced")
+    return later + (label === "unknown" ? "Removed its label." : `Changed its label to ${label}.`);
   if (receipt.outcome === "repeated") return `${later}It already had the label ${label}.`;
   return `${later}${label} was not learned: ${receipt.reason ?? receipt.outcome}.`;
 }
@@ -31,7 +33,7 @@ function report(contact, sent) {
   if (problem) return problem;
   if (sent) return fate(sent);
   if (contact.name == null) return "A detection that names no contact cannot be labelled afterwards.";
-  return contact.label == null ? "" : "This contact has its label, and the first label wins.";
+  return contact.label == null ? "" : "This contact has a label. Type another to replace it, or unknown to remove it.";
 }
 
 function keepDelivering(labels) {
@@ -48,8 +50,8 @@ function showForm() {
   const sent = labels.find(({ key }) => key === contact.key);
   const waiting = sending || [...unanswered.values()].some(({ key }) => key === contact.key) || (sent && !sent.receipt);
   input.disabled = contact.name == null;
-  byId("teach").disabled =
-    input.disabled || contact.label != null || Boolean(waiting) || sent?.receipt.outcome === "learned";
+  byId("teach").disabled = input.disabled || Boolean(waiting);
+  show(byId("teach"), contact.label == null ? "Teach" : "Replace");
   show(byId("label-report"), report(contact, sent));
 }
 
@@ -67,7 +69,8 @@ export function showLabelling(latest) {
 async function teach(confirmed) {
   if (sending || byId("teach").disabled || !picture.contact) return;
   const { key, stream, name, last } = picture.contact;
-  const label = { id: newId(), key, stream, contact: name, elapsed: last, label: input.value, confirmed };
+  const replace = picture.contact.label != null;
+  const label = { id: newId(), key, stream, contact: name, elapsed: last, label: input.value, confirmed, replace };
   sending = true;
   showForm();
   const { status, text } = await sendLabel(label);

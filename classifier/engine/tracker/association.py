@@ -19,8 +19,11 @@ _FAVOUR = 2.0  # for confirmed tracks: a stray fix harms one less than a rival t
 _GATE = 6.0  # deviations of a vessel that may have turned: a track further off is not weighed
 
 
-def associate(state: TrackerState, fixes: Records, values: Floats, results: Assignments) -> int:
-    """Returns how many fixes it took, which is fewer than all if the state needs more room."""
+def associate(state: TrackerState, fixes: Records, reached: Floats, values: Floats, results: Assignments) -> int:
+    """Returns how many fixes it took, which is fewer than all if the state needs more room.
+
+    `reached` is how far time has surely got at each, so that one wild time ends no track.
+    """
     totals = state.totals[0]
     for i in range(len(fixes)):
         if totals.tracks == len(state.tracks) < tracks.MOST_TRACKS or totals.points == len(state.points) < MOST_POINTS:
@@ -31,10 +34,9 @@ def associate(state: TrackerState, fixes: Records, values: Floats, results: Assi
         elif not fix.is_sighting:
             totals.timed = 1
         if fix.is_sighting:
-            results.number[fix.row] = sighted_track(state, fix)
+            results.number[fix.row] = results.number[fix.row] or sighted_track(state, fix)
         else:
-            # Two detections must agree that time has passed, so that one wild time ends nothing.
-            tracks.end_silent(state, min(fix.time, totals.time), fix.row, results)
+            tracks.end_silent(state, reached[i] if totals.timed else totals.time, fix.row, results)
             totals.time = fix.time
             _report(_place(state, fix, values[i], results), fix.row, results)
     return len(fixes)

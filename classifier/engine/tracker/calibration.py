@@ -41,11 +41,11 @@ def calibrate(state: TrackerState, fixes: Records, associate: Callable[..., int]
     fixes = fixes.copy()
     fixes["row"] = 0
     trial, results = TrackerState.empty(scales.copy(), len(fixes) + 1), Assignments.empty(1, len(fixes))
-    no_readings = np.zeros((len(fixes), 0))
+    no_readings, reached = np.zeros((len(fixes), 0)), np.minimum(fixes["time"], np.roll(fixes["time"], 1))
 
     def likelihood(guess: Records) -> float:
         trial.totals[:], trial.cells[:], trial.scales[:] = 0, 0, guess
-        associate(trial, fixes, no_readings, results)
+        associate(trial, fixes, reached, no_readings, results)
         return float(trial.totals["log_likelihood"][0])
 
     best = likelihood(scales) + _MARGIN

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ....broker.events import Floats, Ints
-from ..contract import NO_NODE, Plan
+from ..contract import NO_NODE, Plan, labelled
 from ..state import Arrays
 from . import knowledge, nodes
 from .curves import FACTOR, LOGGED
@@ -55,7 +55,7 @@ def lessons(old: Arrays, features: Sequence[Any], many: bool) -> Plan:
         rows = np.where(old["features.is_condition"], rows, readings)
 
     starts = np.arange(len(labels)) * looks
-    steps = np.column_stack([0 * starts, starts, starts + looks, labels])
+    steps = labelled(0 * starts, starts, starts + looks, labels)
     return Plan(np.clip(np.vstack(list(rows)), -1e38, 1e38), np.full(starts[-1] + looks, NO_NODE), starts[:0], steps)
 
 

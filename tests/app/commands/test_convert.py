@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from rig import DATA, lines_of
+from rig import DATA, keelwatch, lines_of
 
 from keelwatch.app.services.archive import convert_files
 from keelwatch.broker.files.recording import END, HEADER
@@ -125,7 +125,7 @@ def test_files_of_any_format_and_features_are_joined():
     [
         ({"out": "x.xlsx"}, "end the name with .jsonl or .jsonl.gz or .csv or .csv.gz or .parquet"),
         ({"out": "x.parquet.gz"}, "cannot be written"),
-        ({"out": "r.jsonl"}, "exists; give --force"),
+        ({"out": "r.jsonl"}, "is being read"),
         ({"out": "x.csv", "start": "1d"}, "no detection matches"),
     ],
 )
@@ -133,3 +133,27 @@ def test_a_refusal_leaves_no_file(options, cause):
     with pytest.raises(InputError, match=cause):
         convert(record("r.jsonl", ODD), **options)
     assert [path.name for path in Path().iterdir()] == ["r.jsonl"]
+
+
+def test_force_keeps_a_files_mode_and_never_replaces_an_input():
+    Path("in.jsonl").write_bytes(recording := HEADER + b'{"kind":"detection","x":1}\n' + END)
+    Path("out.csv").touch(0o600)
+    keelwatch("convert", "in.jsonl", "--out", "out.csv", "--force")
+    assert (Path("out.csv").stat().st_mode & 0o777, Path("out.csv").read_text().split()[0]) == (0o600, "x,class")
+    Path("link.jsonl").symlink_to("in.jsonl")
+    for name in ("in.jsonl", "link.jsonl"):
+        assert "is being read" in keelwatch("convert", "in.jsonl", "--out", name, "--force", code=2).stderr
+    assert Path("in.jsonl").read_bytes() == recording
+
+
+def test_a_replaced_label_survives_every_format():
+    events = [{"kind": "detection", "contact": name, "x": 1} for name in "ab"]
+    events += [{"kind": "label", "contact": name, "class": "Xai"} for name in "ab"]
+    events += [
+        {"kind": "label", "contact": n, "class": to, "replace": True} for n, to in (("a", "Xia"), ("b", "unknown"))
+    ]
+    Path("in.jsonl").write_bytes(HEADER + "".join(json.dumps(event) + "\n" for event in events).encode())
+    for source, out in (("in.jsonl", "a.parquet"), ("a.parquet", "b.jsonl"), ("b.jsonl", "c.csv")):
+        keelwatch("convert", source, "--out", out)
+    assert lines_of("b.jsonl")[1:-1] == events
+    assert pd.read_csv("c.csv")["class"].fillna("").tolist() == ["Xia", ""]

@@ -59,7 +59,7 @@ def test_asking_changes_no_result(model):
 def test_a_contact_has_the_probabilities_of_its_verdicts_before_its_label_and_after():
     asked = Asked().hear(blocks())
     contacts = asked.state.engine.contacts
-    for contact in (next(reversed(contacts.waiting.values())), next(reversed(contacts.labelled.values()))):
+    for contact in (next(reversed(contacts.waiting)), next(reversed(contacts.labelled))):
         about = asked.ask(about=json.dumps(["s", contact.name, contact.first]))
         [facts] = about.contacts.values()
         assert (facts.name, facts.label) == (contact.name, contact.label)
@@ -72,8 +72,8 @@ def test_closed_unlabelled_contacts_come_the_least_sure_first():
     overview = asked.ask()
     listed = [overview.contacts[key] for key in overview.head.uncertain]
     assert {(one.state, one.label) for one in listed} == {("closed", None)}
-    closed = [one for one in asked.state.engine.contacts.waiting.values() if one.said_closed]
-    least = sorted(max(one.probabilities) if one.choice >= 0 else 0 for one in closed)[:9]
+    reports = map(asked.state.engine.announcer.report, asked.state.engine.contacts.waiting)
+    least = sorted(one.probability for one in reports if one.closed)[:9]
     assert [one.probability or 0 for one in listed] == pytest.approx(least, abs=1e-4)
 
 

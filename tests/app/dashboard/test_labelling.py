@@ -14,7 +14,7 @@ def choose(page, name):
 
 def teach(page, label):
     page.get_by_label("Label it").fill(label)
-    page.get_by_role("button", name="Teach").dblclick()
+    page.locator("#teach").dblclick()
 
 
 def test_a_class_is_spelled_one_way_and_a_label_is_sent_once(array, page):
@@ -39,6 +39,14 @@ def test_a_class_is_spelled_one_way_and_a_label_is_sent_once(array, page):
     expect(page.locator("#legend li")).to_have_text(["Kraken", "Orca", "unknown"])
     labels = {label.get("id"): (label["contact"], label["class"]) for label in array.sensor.on("label")}
     assert list(labels.values()) == [("c0", "Orca"), ("c1", "Orca"), ("c2", "Kraken")]
+
+    expect(page.locator("#teach")).to_have_text("Replace")
+    teach(page, "orca")
+    expect(report).to_have_text("Changed its label to Orca.")
+    expect(page.locator("#legend li")).to_have_text(["Orca", "unknown"])
+    teach(page, "unknown")
+    expect(report).to_have_text("Removed its label.")
+    expect(page.locator("#teach")).to_have_text("Teach")
 
 
 def test_labels_taught_while_the_classifier_is_down_are_delivered_later_each_with_its_own_receipt(array, page):
@@ -78,6 +86,7 @@ def test_the_least_sure_closed_contact_is_offered_first_and_the_report_is_its_re
         page.get_by_role("button", name="Find one unlabelled").click()
         teach(page, "Xia")
         receipt = array.sensor.gets(taught, "receipt")[-1]
-        said = {"learned": "Learned Xia.", "repeated": "already had", "conflict": "not learned"}[receipt["outcome"]]
+        outcomes = {"learned": "Learned Xia.", "repeated": "already had", "conflict": "not learned"}
+        said = outcomes.get(receipt["outcome"], "Changed its label")
         expect(page.locator("#contact-title")).to_have_text(f"Contact {receipt['contact']}")
         expect(page.locator("#label-report")).to_contain_text(said)

@@ -136,7 +136,7 @@ def test_a_label_is_sent_again_until_its_first_receipt(monkeypatch):
     heard, request = answered().hear("status/classifier", {"status": "offline"}), {"key": "k", "contact": "c1"}
     with pytest.raises(InputError, match="new class"):
         heard.picture.add_label(LabelRequest(id="one", label="B", **request))
-    heard.picture.add_label(LabelRequest(id="one", label="a", **request))
+    heard.picture.add_label(LabelRequest(id="one", label="A ", **request))
 
     def sent(topic, changes=None):
         return [body["class"] for topic, body in heard.hear(topic, changes).published if topic == "label"]

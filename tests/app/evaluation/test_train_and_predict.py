@@ -89,7 +89,8 @@ def test_a_refusal_names_the_cause_and_harms_no_file():
         f"predict new.jsonl {BAYES} --train a.jsonl --track": "needs an `x` and a `y`",
         f"evaluate {DATA / 'inputs' / 'capitals.csv'} {BAYES} --train a.jsonl --frozen": "none of the features",
         "predict new.jsonl --model old.npz": "damaged",
-        f"evaluate a.jsonl {BAYES} --contacts a.jsonl --force": "named twice",
+        f"evaluate a.jsonl {BAYES} --contacts a.jsonl --force": "is being read",
+        f"evaluate a.jsonl {BAYES} --contacts c.csv --verdicts c.csv": "named twice",
         f"evaluate harbour {BAYES} --seeds 2 --contacts c.csv": "one run",
         f"evaluate harbour {BAYES} --sweep sea.state": "KEY=A,B,C",
     }.items():

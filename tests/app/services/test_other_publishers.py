@@ -133,11 +133,12 @@ def test_a_contact_closes_when_its_device_falls_silent_and_labels_that_miss_are_
 
 def test_the_headline_score_is_this_runs_on_what_was_not_learned_before(rig, broker):
     def run(seed):
-        keelwatch("simulate", "harbour", "--seed", seed, "--detections", 2000, "--out", "r.jsonl", "--force")
         classifier = rig.start("classify", "--model", "knn", "--json").says("Classifying")
-        keelwatch("replay", "r.jsonl", "--speed", "max", "--wait-for", "classifier")
+        keelwatch("replay", f"{seed}.jsonl", "--speed", "max", "--wait-for", "classifier")
         return json.loads(classifier.interrupt().stdout), classifier.stderr
 
+    for seed in (1, 2):
+        keelwatch("simulate", "harbour", "--seed", seed, "--detections", 2000, "--out", f"{seed}.jsonl")
     (first, _), (again, said), (other, _) = run(1), run(1), run(2)
     assert (again["accuracy"], again["this_run"]["learned_before"]) == (None, first["labels"])
     assert "2,000 verdicts" in said
@@ -169,3 +170,92 @@ def test_a_saved_model_is_deployed_frozen_and_a_newer_one_is_not_hidden_by_old_s
         assert [verdict["class"] for verdict in watcher.gets(3 * count, "verdict")[-3:]] == [name] * 3
         assert json.loads(classifier.interrupt().stdout)["accuracy"] == 0
     assert len(list(Path("data-home/keelwatch/classifiers").iterdir())) == 2
+
+
+def test_a_backlog_that_was_saved_and_not_acknowledged_is_learned_once(rig, broker):
+    """The broker takes verdicts 20 at a time, and acknowledgements wait behind them."""
+    watcher, classifier = rig.watch(broker, "keelwatch/main/metrics"), classify(rig, "--state", "state")
+    recorder = rig.start("record", "r.jsonl").says("Recording")
+    publish(broker, ({"x": 1, "class": "A"} for _ in range(40_000)))
+    until(lambda: Path("r.jsonl").stat().st_size > 10**6)
+    classifier.kill()
+    recorder.kill()
+    classifier = classify(rig, "--state", "state")
+    recorder = rig.start("record", "r.jsonl").says("Resuming")
+    publish(broker, [{"x": 2, "class": "Last"}])
+    watcher.latest("metrics", lambda metrics: "class/Last/support" in metrics)
+    assert json.loads(classifier.interrupt().stdout)["labels"] == 40_001
+    until(lambda: b"Last" in Path("r.jsonl").read_bytes())
+    recorder.interrupt()
+    assert len(recorded("r.jsonl")) == 40_001
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_backlog_gets_its_verdicts_through_two_kills(rig, broker, numbered):
+    watcher = rig.watch(broker, ["keelwatch/main/verdict", "keelwatch/main/metrics"])
+    classify(rig, "--state", "state").interrupt()
+    publish(
+        broker, ({"x": n, "contact": n} | ({"stream": "s", "seq": n % 300} if numbered else {}) for n in range(600))
+    )
+    for _ in range(2):
+        classify(rig, "--state", "state").kill()
+    classifier = classify(rig, "--state", "state")
+    until(lambda: len({verdict["contact"] for verdict in watcher.on("verdict")}) == 600)
+    assert json.loads(classifier.interrupt().stdout)["verdicts"] == 600
+
+
+def test_filters_that_overlap_or_change_bring_each_message_once(rig, broker):
+    watcher = rig.watch(broker, "keelwatch/main/verdict")
+    for count, filters in enumerate(
+        [["buoys/+/data"], ["buoys/#"], ["buoys/north/+", "+/+/data"], ["#"], ["buoys/+/data"]], 1
+    ):
+        options = [f"--topic={one}" for one in filters]
+        classifier, recorder = (
+            classify(rig, *options),
+            rig.start("record", "r.jsonl", "--append", *options).says("from mqtt"),
+        )
+        publish(broker, [{"x": count}], "buoys/north/data")
+        publish(broker, [{"x": -count}])
+        watcher.gets(2 * count, "verdict")
+        assert json.loads(classifier.interrupt().stdout)["verdicts"] == 2 * count
+        recorder.interrupt()
+    assert recorded("r.jsonl") == [x for count in range(1, 6) for x in (count, -count)]
+
+
+def test_a_broker_that_forgets_the_session_is_reported(rig, broker):
+    assert "may be lost" not in classify(rig).interrupt().stderr + classify(rig).interrupt().stderr
+    broker.kill()
+    broker.start()
+    classifier = classify(rig).says("messages may be lost")
+    broker.kill()
+    broker.start()
+    until(lambda: classifier.stderr.count("messages may be lost") == 2)
+    assert json.loads(classifier.interrupt().stdout)["session_breaks"] == 2
+    assert "messages may be lost" in classifier.stderr.splitlines()[-1]
+
+
+def test_a_recorder_that_is_done_leaves_no_session(rig, monkeypatch):
+    broker = Mosquitto(rig, "allow_anonymous true\nmax_queued_messages 100\nsys_interval 1")
+    monkeypatch.setenv("KEELWATCH_BROKER", broker.url)
+    counted = rig.start("record", "a.jsonl", "--detections", 5).says("Recording")
+    publish(broker, ({"x": n} for n in range(5)))
+    counted.ends()
+    rig.start("record", "b.jsonl", "--name", "other").says("Recording").interrupt()
+    keelwatch(
+        "run",
+        "--model",
+        "majority",
+        "--detections",
+        50,
+        "--speed",
+        "max",
+        "--no-dashboard",
+        "--record",
+        "c.jsonl",
+        "--name",
+        "c",
+    )
+    publish(broker, ({"x": n} for n in range(300)))
+    watcher = rig.watch(broker, ["$SYS/broker/uptime", "$SYS/broker/publish/messages/dropped"])
+    until(lambda: sum(topic.endswith("uptime") for topic, _ in watcher.messages) >= 3)
+    assert {payload for topic, payload in watcher.messages if topic.endswith("dropped")} == {b"0"}

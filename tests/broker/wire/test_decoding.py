@@ -1,5 +1,7 @@
 import json
 import logging
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from keelwatch import limits
 from keelwatch.broker.events import DETECTION, LABEL, VOID
+from keelwatch.broker.files import read_events
 from keelwatch.broker.messages import encode, flatten, key_path
 from keelwatch.broker.wire.decoding import Gatherer
 from keelwatch.broker.wire.encoding import event_batch, event_messages, recording_lines
@@ -17,7 +20,7 @@ from keelwatch.classifier import Engine, make_model
 from keelwatch.simulator import load_scenario, simulate
 
 KEYS = st.sampled_from(["kind", "stream", "seq", "time", "elapsed", "contact", "node", "class", "length", "range"])
-KEYS |= st.sampled_from(["id", "x", "y", "Label", "timestamp", "Length"])
+KEYS |= st.sampled_from(["id", "x", "y", "Label", "timestamp", "Length", "replace"])
 TEXT = st.text(st.characters(exclude_categories=()), max_size=5)
 SCALARS = st.none() | st.booleans() | st.integers(-2, 5) | st.integers() | st.floats() | TEXT
 CELLS = SCALARS | st.sampled_from(["detection", "label", "unknown"])
@@ -158,7 +161,7 @@ TEN = 1772618400000  # 2026-03-04T10:00:00Z
         *(({"time": time}, {"time": TEN}) for time in (TEN / 1000, TEN, TEN * 1000, TEN * 10**6, str(TEN))),
         ({"time": "Wed, 04 Mar 2026 10:00:01 GMT"}, {"time": TEN + 1000}),
         ({"Time": "04.03.2026 11:00:00,25 UTC+1"}, {"time": TEN + 250}),
-        ({"time": 5000}, {"time": 5000}),
+        ({"time": 5000}, {"elapsed": 5000}),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -229,3 +232,36 @@ def test_sightings_and_the_ids_of_labels_survive_messages_and_batches():
     for block in gather(*labels, kind=LABEL)[0]:
         again.add_batch(event_batch(block))
     assert read(*(encode(m) for block in again.take() for m in event_messages(block)), kind=LABEL) == labels
+
+
+def dates(start, spelling):
+    return [f"{start + timedelta(minutes=7 * n):{spelling} %H:%M:%S}" for n in range(600)]
+
+
+@pytest.mark.parametrize(
+    ("field", "times"),
+    [
+        ("time", dates(datetime(2026, 4, 10, 22), "%d/%m/%Y")),
+        ("time", dates(datetime(2026, 4, 12, 22), "%d/%m/%Y")),
+        ("time", dates(datetime(2026, 4, 11, 22), "%m/%d/%Y")),
+        ("time", [700.4, 701.4, 5000]),
+        ("timestamp", [700.4, 701.4, 5000]),
+        ("time_ms", [700, 1700, 5000]),
+    ],
+)
+def test_messages_keep_the_same_time_as_a_table(field, times):
+    Path("table.csv").write_text(f"{field},x\n" + "".join(f"{time},1\n" for time in times))
+    live, table = gather(*({field: time, "x": 1} for time in times))[0], read_events("table.csv")
+    steps = [np.diff(np.concatenate([block.seconds for block in blocks])) for blocks in (live, table)]
+    np.testing.assert_allclose(*steps)
+
+
+@pytest.mark.parametrize("label", ["Xia", "unknown"])
+def test_a_label_that_replaces_is_read_alone_and_in_a_batch(label):
+    (block,), _ = gather(
+        {"contact": "a", "class": "Xai"}, {"contact": "a", "class": label, "replace": True}, kind=LABEL
+    )
+    (gatherer := Gatherer()).add_batch(event_batch(block))
+    for read in (block, *gatherer.take()):
+        assert (read.label.tolist(), read.replaces.tolist()) == (["Xai", label], [False, True])
+    assert "true or false" in gather({"contact": "a", "class": label, "replace": "maybe"}, kind=LABEL)[1][0]

@@ -1,10 +1,12 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from events import fed, label_of, look
 
-from keelwatch.classifier import Engine, make_model
+from keelwatch.broker.events import DETECTION, LABEL
+from keelwatch.classifier import MODELS, Engine, load_model, make_model, save_model
 from keelwatch.classifier.engine.announcer import AlertRule
 from keelwatch.errors import InputError
 from keelwatch.simulator import load_scenario, simulate
@@ -47,7 +49,7 @@ def test_a_label_that_found_nothing_does_not_wait_for_tomorrows_contact():
 @pytest.mark.parametrize("stray", [-1e9, 1e12])
 def test_one_wrong_clock_does_not_stop_contacts_from_closing(stray):
     blocks = [look("a", at=1e6, x=0), look("z", at=stray, x=0), *(look("b", at=1e6 + n, x=0) for n in range(200))]
-    news = all_of("news", fed(*blocks, look("c", at=1e6 + DAY, x=0))[1])
+    news = all_of("news", fed(*blocks, *[look("c", at=1e6 + DAY, x=0)] * 2)[1])
     assert sorted(one.contact for one in news if one.state == "closed") == ["a", "b", "z"]
 
 
@@ -129,3 +131,156 @@ def test_an_unknown_contact_raises_an_alert_but_not_while_nothing_is_learned():
 def test_a_bad_alert_is_refused(text):
     with pytest.raises(InputError, match="CLASS:PROBABILITY"):
         AlertRule.parse(text)
+
+
+def at_node(block, node):
+    block.node[:] = node
+    return block
+
+
+def replacing(contact, label):
+    return replace(label_of(contact, label), replaces=np.array([True]))
+
+
+def hourly(start):
+    return [look("v", at=start + 3600 * hour + 10 * n, x=9.5) for hour in range(10) for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [look("w", at=100, x=0), look("w", at=110, x=0), look("z", at=365 * DAY, x=0), look("w", at=120, x=0)],
+        [look("z", at=365 * DAY, x=0)],
+        [look("v", at=50_000 + n, x=0) for n in range(9)],
+    ],
+    ids=["a stray", "a stray first", "a reboot"],
+)
+def test_ten_hourly_passes_of_one_name_alert_ten_times_after_a_wrong_clock(before, caplog, monkeypatch):
+    monkeypatch.setattr("keelwatch.notices.RateLimit.take", lambda _: True)
+    _, outcomes = fed(*EXAMPLES, *before, *hourly(130), alerts=(AlertRule("B", 0.8),))
+    assert sum(alert.contact == "v" for alert in all_of("alerts", outcomes)) == 10
+    assert "A clock is wrong" in caplog.text
+
+
+@pytest.mark.parametrize("stray", ["v", "z", None])
+def test_a_detection_dated_a_year_ahead_closes_nothing(stray):
+    looks = [look("v", at=n, x=9.5) for n in range(6)]
+    engine, outcomes = fed(
+        *EXAMPLES, *looks[:3], look(stray, at=365 * DAY, x=9), *looks[3:], alerts=(AlertRule("B", 0.8),)
+    )
+    assert [one.state for one in all_of("news", outcomes) + engine.finish() if one.contact == "v"] == ["open", "closed"]
+    assert sum(alert.contact == "v" for alert in all_of("alerts", outcomes)) == 1
+
+
+@pytest.mark.parametrize("apart", [3600, -3600])
+@pytest.mark.parametrize("turn", [1, 7, 120])
+def test_two_devices_clocks_may_be_an_hour_apart(apart, turn):
+    late = [n // turn % 2 for n in range(1500)]
+    blocks = [
+        at_node(look("ab"[n % 3 % 2], at=9000 + 2 * n + apart * is_late, x=0), f"n{is_late}")
+        for n, is_late in enumerate(late)
+    ]
+    assert fed(*blocks)[0].contacts.made == 2
+
+
+@pytest.mark.parametrize("wrong", [["point"], ["wreck", "channel", "bank", "outer"]])
+def test_tracking_is_as_good_when_some_clocks_are_an_hour_ahead(wrong):
+    def accuracy(hours):
+        engine = Engine(make_model("naive-bayes"))
+        for block in simulate(load_scenario("open-water"), 1, 8000):
+            block.elapsed[np.isin(block.node.astype(str), wrong)] += 3600 * hours
+            engine.process(block)
+        return engine.scores()
+
+    right, ahead = accuracy(0), accuracy(1)
+    assert ahead["by_detection"]["scored"] > 0.97 * right["by_detection"]["scored"]
+    assert ahead["accuracy"] > right["accuracy"] - 0.02
+
+
+def test_a_stream_is_tracked_though_its_first_detection_has_no_fix():
+    track = [look(at=10 * n, x=50 * n, y=0, fix_error=3, size=9.5) for n in range(1, 32)]
+    examples = [
+        look(None, name, stream="e", size=x) for _ in range(20) for name, x in zip("AABB", (0, 1, 9, 10), strict=True)
+    ]
+    engine, outcomes = fed(*examples, look(at=0, size=0), *track, alerts=(AlertRule("B", 0.8),))
+    assert engine.columns.features == ["size"]
+    assert [alert.contact for alert in all_of("alerts", outcomes[len(examples) :])] == ["t1"]
+
+
+def test_named_contacts_keep_their_names_beside_clutter_that_is_tracked():
+    _, outcomes = fed(*(look(name, at=n, x=n, y=0, fix_error=3) for n, name in enumerate([None, "a", "a"])))
+    assert [outcome.verdicts.contact[0] for outcome in outcomes] == ["t1", "a", "a"]
+
+
+def labelled_at_the_third_look(block):
+    labels, looks, order = {block.contact[row]: row for row in np.flatnonzero(block.kind == LABEL)}, Counter(), []
+    for row in np.flatnonzero(block.kind == DETECTION):
+        looks[name := block.contact[row]] += 1
+        order += [row, labels[name]] if looks[name] == 3 and name in labels else [row]
+    return replace(
+        block._select(np.array(order), []),
+        elapsed=np.maximum.accumulate(block.elapsed[order] * (block.kind[order] == DETECTION)),
+    )
+
+
+@pytest.mark.parametrize("name", ["conditional", "naive-bayes", "logistic", "forest", "ensemble"])
+def test_early_labels_teach_as_well_as_late_ones(name):
+    def accuracy(move):
+        model = make_model(name)
+        Engine(model).train(
+            move(block)
+            for seed in range(1, 5)
+            for block in simulate(load_scenario("harbour"), seed, 3000, stream=str(seed))
+        )
+        frozen = Engine(model, frozen=True)
+        for block in simulate(load_scenario("harbour"), 9, 20_000):
+            frozen.process(block)
+        return frozen.scores()["contact_accuracy"]
+
+    assert accuracy(labelled_at_the_third_look) > accuracy(lambda block: block) - (
+        0.015 if name == "conditional" else 0.04
+    )
+
+
+def test_a_contact_counts_once_wherever_its_label_comes():
+    engine, _ = fed(look("a", x=0), label_of("a", "A"), *[look("a", x=0)] * 40, look("b", "B", x=0), model="majority")
+    assert engine.model.predict_proba_one({}) == {"A": 0.5, "B": 0.5}
+
+
+@pytest.mark.parametrize("name", [*MODELS, "river.naive_bayes.GaussianNB"])
+@pytest.mark.parametrize("right", ["B", "unknown"])
+def test_a_replaced_label_takes_its_scores_and_its_class_with_it(name, right):
+    looks = [*EXAMPLES, look("c", x=9.4), look("c", x=9.6)]
+    engine, outcomes = fed(*looks, label_of("c", "Typo"), replacing("c", right), look("d", x=9.5), model=name)
+    clean, _ = fed(*looks, label_of("c", right), model=name)
+    assert outcomes[-2].receipts[0].outcome == "replaced"
+    assert [engine.scores()[key] for key in ("by_detection", "by_contact")] == [
+        clean.scores()[key] for key in ("by_detection", "by_contact")
+    ]
+    assert engine.labels == engine.model.classes == list(outcomes[-1].news[0].probabilities) == ["A", "B"]
+    if engine.model.saveable:
+        save_model(engine.model, "model.npz")
+        assert list(load_model("model.npz").predict_proba_one({"x": 9.5})) == ["A", "B"]
+
+
+def test_a_state_that_met_a_class_while_frozen_can_learn_again():
+    engine, _ = fed(*EXAMPLES)
+    thawed = engine.settings
+    engine.change_settings(replace(thawed, frozen=True))
+    engine.process(look(None, "Xai", x=5))
+    engine.change_settings(thawed)
+    outcomes = [engine.process(look(None, "C", x=x)) for x in (30, 31, 30.5)]
+    assert (engine.model.classes, outcomes[-1].verdicts.label[0]) == (["A", "B", "C"], "C")
+
+
+@pytest.mark.parametrize(("rule", "typed"), [("xia", "Xia"), ("Trawler", "trawler"), ("fishing  BOAT", "Fishing boat")])
+def test_a_class_is_one_however_it_is_spelled(rule, typed):
+    examples = [look(None, name, x=x) for _ in range(20) for name, x in [("A", 0), ("A", 1), (typed, 9), (rule, 10)]]
+    engine, outcomes = fed(*examples, look("v", x=9.5), alerts=(AlertRule.parse(f"{rule}:0.8"), AlertRule(typed, 0.8)))
+    assert (engine.labels, [alert.label for alert in outcomes[-1].alerts]) == (["A", typed], [typed])
+
+
+def test_a_long_pass_outlasts_those_that_closed_with_no_label(monkeypatch):
+    monkeypatch.setattr("keelwatch.limits.OPEN_CONTACTS", 10)
+    _, outcomes = fed(*(look(name, at=n, x=0) for n in range(50) for name in ("moored", n)))
+    assert [one.state for one in all_of("news", outcomes) if one.contact == "moored"] == ["open"]

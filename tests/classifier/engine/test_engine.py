@@ -37,7 +37,7 @@ def test_results_depend_neither_on_block_cuts_nor_on_a_snapshot(name, monkeypatc
     (block,) = simulate(load_scenario("outage"), 1, 2500)
     block.values[:900, 2] = np.nan  # a feature that appears mid-stream
     alerts = AlertRule("Xia", 0.6), AlertRule("unknown", 0.5)
-    whole, cut = (Engine(make_model(name), alerts=alerts, score_once=True) for _ in range(2))
+    whole, cut = (Engine(make_model(name), alerts=alerts) for _ in range(2))
     expected = said(whole, [block])
 
     edges = np.unique([0, len(block), *np.random.default_rng(0).integers(len(block), size=300)])
@@ -73,8 +73,8 @@ def test_a_pass_is_pooled_by_mean_log_probability():
     lessons = [look(None, name, x=x) for name, xs in {"A": (0, 1, 2), "B": (2, 3, 5)}.items() for x in xs]
     engine, _ = fed(*lessons, *(look("c", x=x) for x in (1.5, 2.0, 3.0)))
     logs = np.log([list(engine.model.predict_proba_one({"x": x}).values()) for x in (1.5, 2.0, 3.0)]).mean(axis=0)
-    (contact,) = engine.contacts.waiting.values()
-    assert engine.held.columns["claimed"][contact.held[-1], 1] == pytest.approx(np.exp(logs).max() / np.exp(logs).sum())
+    (contact,) = engine.contacts.waiting
+    assert engine.held.columns["claimed"][contact.rows[-1], 1] == pytest.approx(np.exp(logs).max() / np.exp(logs).sum())
 
 
 def test_nothing_learned_means_unknown_which_counts_as_wrong():
@@ -107,7 +107,7 @@ def test_waiting_contacts_are_bounded_oldest_out_first(monkeypatch):
     engine, _ = fed(*(look(n, x=n) for n in range(500)), label_of(489, "A"), label_of(490, "B"))
     assert [engine.scores()[key] for key in ("waiting", "expired", "unmatched")] == [9, 490, 1]
     assert engine.model.labels == ["B"]
-    assert engine.held.size < 20
+    assert len(engine.held.columns["x"]) < 20
 
 
 def test_classes_and_features_past_their_limits_are_refused_and_counted(monkeypatch):
@@ -155,7 +155,7 @@ def test_whole_numbers_in_a_block_are_read_as_numbers():
     block.label[:], block.values = "A", np.array([[10], [12]])
     for engine, _ in (fed(block), fed(look(None, "A", x=11), block)):
         assert engine.model.explain({"x": 11})["A"]["mean"] == {"x": 11}
-        assert engine.profiles.summary(["A"], ["x"])["mean"] == {"A": {"x": 11}}
+        assert engine.profiles.summary(["A"], ["A"], ["x"])["mean"] == {"A": {"x": 11}}
 
 
 def test_stray_fields_cannot_crowd_out_real_ones():
@@ -181,14 +181,25 @@ def test_a_frozen_engine_scores_labels_and_learns_nothing():
     np.testing.assert_equal(model.export(), before)
 
 
-def test_what_an_earlier_stream_taught_is_not_scored_again():
+def test_what_an_earlier_stream_of_the_same_file_taught_is_not_scored_again():
     (block,) = simulate(load_scenario("harbour"), 3, 3000)
-    engine = Engine(make_model("knn"), score_once=True)
-    engine.process(replace(block, stream="first"))
-    scores = engine.scores()
-    engine.process(replace(block, stream="again"))
-    assert engine.scores()["by_contact"] == scores["by_contact"]
-    assert engine.scorebook.run.learned_before == scores["labels"] > 50
+    engine, part = Engine(make_model("knn")), block.cut(0, 2000)
+    for stream, digest in {"part": "file", "whole": "file", "another": "another file"}.items():
+        engine.sources.name(stream, digest)
+        engine.process(replace(part if stream == "part" else block, stream=stream))
+    first, second, third = engine.scorebook.streams.values()
+    assert (first.learned_before, second.learned_before, third.learned_before) == (0, first.labels, 0)
+    assert second.contacts == second.labels - first.labels > 20
+
+
+def test_new_contacts_with_old_readings_are_scored_after_a_restart():
+    def passes(names):
+        return [event for n in names for event in (look(n, x=n % 3), label_of(n, "ABC"[n % 3]))]
+
+    engine = restore_engine(saved(fed(*passes(range(100)))[0]), make_model("naive-bayes"))
+    engine.scorebook.start_run()
+    said(engine, passes(range(100, 200)))
+    assert (engine.scorebook.run.contacts, engine.scorebook.run.learned_before) == (100, 0)
 
 
 def test_a_saved_model_knows_its_nodes_by_name_whichever_reports_first():

@@ -11,7 +11,7 @@ import pytest
 
 from keelwatch import limits
 from keelwatch.classifier import MODELS, load_model, make_model, save_model
-from keelwatch.classifier.learners.contract import POOLED, Plan
+from keelwatch.classifier.learners.contract import NO_LESSONS, POOLED, Plan, labelled
 from keelwatch.classifier.learners.passes import Passes
 from keelwatch.errors import InputError
 
@@ -85,7 +85,7 @@ def follow_contacts(model, x, y, passes):
     """Answer each contact's looks, pooled, then learn them. `x` is by contact, look and feature."""
     contacts, looks, _ = x.shape
     starts = np.arange(contacts) * looks
-    lessons = np.column_stack([starts + looks, starts, starts + looks, y])
+    lessons = labelled(starts + looks, starts, starts + looks, y)
     plan = Plan(np.vstack(x), np.tile(np.arange(looks), contacts), np.repeat(passes, looks), lessons)
     memory = Passes()
     memory.reserve(max(passes) + 1)
@@ -223,7 +223,7 @@ def test_questions_alone_need_no_lessons_and_may_name_classes_that_were_never_le
     model, (x, _) = trained(name, *table(60)), table(20, seed=1)
     before, passes = knowledge(model), Passes()
     passes.reserve(1)
-    plan = Plan(x, np.zeros(20, int), np.zeros(20, int), np.zeros((0, 4), int))
+    plan = Plan(x, np.zeros(20, int), np.zeros(20, int), NO_LESSONS)
     answers = model.run(plan, FEATURES, [*model.labels, "never learned"], passes)
     assert answers.pooled[:, :3].sum(axis=1) == pytest.approx(1)
     assert (knowledge(model), len(model.labels)) == (before, 3)

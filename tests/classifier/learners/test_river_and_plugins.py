@@ -6,7 +6,7 @@ import pytest
 from river import datasets, ensemble, evaluate, linear_model, metrics, multiclass, preprocessing, tree
 
 from keelwatch.classifier import load_model, make_model, save_model
-from keelwatch.classifier.learners.contract import POOLED, Plan
+from keelwatch.classifier.learners.contract import NO_LESSONS, POOLED, Plan
 from keelwatch.classifier.learners.passes import Passes
 from keelwatch.classifier.storage import archive
 from keelwatch.errors import InputError, RunError
@@ -133,7 +133,7 @@ def test_a_plugins_looks_are_pooled(own, monkeypatch):
     model.test_then_train([[-1], [1]], ["short", "long"], ["length"])
     passes = Passes()
     passes.reserve(1)
-    plan = Plan(np.array([[1.0], [1.0], [-1.0]]), np.zeros(3, int), np.zeros(3, int), np.zeros((0, 4), int))
+    plan = Plan(np.array([[1.0], [1.0], [-1.0]]), np.zeros(3, int), np.zeros(3, int), NO_LESSONS)
     assert model.run(plan, ["length"], model.labels, passes).choice[:, POOLED].tolist() == [1, 1, 1]
 
 
@@ -152,7 +152,7 @@ def test_a_trained_model_answers_before_any_label_and_knows_its_classes_by_their
         own.learn_one(dict(enumerate(row)), label)
     expected = [str(own.predict_one(dict(enumerate(row)))).lower() for row in x[900:].tolist()]
     model, nobody = make_model(own), np.full(len(expected), -1)
-    answers = model.run(Plan(x[900:], nobody, nobody, np.zeros((0, 4), int)), range(9), [], Passes())
+    answers = model.run(Plan(x[900:], nobody, nobody, NO_LESSONS), range(9), [], Passes())
     assert [model.labels[c] for c in answers.choice[:, 0]] == expected
     model.learn_one({0: 1.0}, "true")
     assert model.classes == ["false", "true"]

@@ -3,10 +3,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from other_traffic import TimedTracker
 
 from keelwatch.broker.events import Block
 from keelwatch.classifier.engine.health import Health
-from keelwatch.classifier.engine.tracker import Tracker
 from keelwatch.classifier.storage import archive
 from keelwatch.simulator import bundled_scenarios, load_scenario, simulate
 
@@ -23,7 +23,7 @@ def later_changes(blocks, conditions=None):
 
 def stream(name, *changes):
     scenario = load_scenario(name, changes)
-    tracker = Tracker() if scenario.sensors.anonymous else None
+    tracker = TimedTracker() if scenario.sensors.anonymous else None
     return (tracker.assign(block).block if tracker else block for block in simulate(scenario))
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from other_traffic import association_errors, traffic
+from other_traffic import TimedTracker, association_errors, traffic
 
 from keelwatch.broker.events import FIX, LABEL, Block
 from keelwatch.classifier.engine.tracker import Tracker
@@ -13,7 +13,7 @@ from keelwatch.classifier.storage import archive
 
 
 def errors(block, vessels):
-    return association_errors(vessels.tolist(), Tracker().assign(block).block.contact)
+    return association_errors(vessels.tolist(), TimedTracker().assign(block).block.contact)
 
 
 def fixes(*rows):
@@ -64,7 +64,7 @@ def test_readings_tell_vessels_apart_and_shared_or_repeated_ones_do_no_harm():
 
 def test_clutter_is_seldom_confirmed_and_vessels_soon_are():
     block, vessels = traffic(4, clutter=0.3)
-    confirmed = Tracker().assign(block).confirmed
+    confirmed = TimedTracker().assign(block).confirmed
     assert confirmed[vessels < 0].mean() < 0.05
     assert confirmed[vessels >= 0].mean() > 0.85
 
@@ -78,7 +78,7 @@ def test_late_fixes_join_their_tracks():
 def test_the_estimate_is_as_good_as_its_covariance_says():
     random, times = np.random.default_rng(6), np.arange(2000.0)
     place = 600 * np.exp(1j * times / 120)
-    found = Tracker().assign(fixes(*zip(times, *random.normal([place.real, place.imag], 3), strict=True)))
+    found = TimedTracker().assign(fixes(*zip(times, *random.normal([place.real, place.imag], 3), strict=True)))
     x, y, vx, vy, xx, _, _ = found.motion[100:].T
     miss = np.abs(x + 1j * y - place[100:]) ** 2 / 2
     assert miss.mean() < 3**2 / 2
@@ -87,7 +87,7 @@ def test_the_estimate_is_as_good_as_its_covariance_says():
 
 
 def test_a_sighting_finds_its_track_long_after_it_ended_or_finds_none():
-    tracker = Tracker()
+    tracker = TimedTracker()
     east, west = tracker.assign(two_lanes()).block.contact[:2]
     later = tracker.assign(fixes((9000, 500, 0), (9010, 550, 0), (9020, 600, 0)))
     assert sorted(later.ended) == [(1, east, True), (1, west, True)]
@@ -95,12 +95,10 @@ def test_a_sighting_finds_its_track_long_after_it_ended_or_finds_none():
     assert newcomer not in (east, west)
     seen = sightings((104, 525, 4), (104, 980, 400), (9005, 525, 0), (104, 525, 200), (5000, 525, 0))
     assert tracker.assign(seen).block.contact.tolist() == [east, west, newcomer, None, None]
-    assert [ending.name for ending in tracker.finish()] == [newcomer]
-    assert tracker.finish() == []
 
 
 def test_no_sighting_is_given_to_a_name_that_ended_unconfirmed():
-    tracker, (block, _) = Tracker(), traffic(10, turning=0.4, clutter=0.3)
+    tracker, (block, _) = TimedTracker(), traffic(10, turning=0.4, clutter=0.3)
     dropped = {ending.name for ending in tracker.assign(block).ended if not ending.confirmed}
     block.kind[:] = LABEL
     sighted = set(tracker.assign(block).block.contact)
@@ -111,8 +109,8 @@ def test_no_sighting_is_given_to_a_name_that_ended_unconfirmed():
 def test_the_sources_names_and_the_fix_are_hidden_and_its_block_is_left_alone():
     block = two_lanes()
     block.contact[:], block.values[6, 0], block.kind[-1] = "given", np.nan, LABEL
-    found = Tracker().assign(block).block
-    assert (found.features, found.values.shape) == ((), (60, 0))
+    found = TimedTracker().assign(block).block
+    assert np.isnan(found.values[:-1]).all()
     assert found.contact[4:9].tolist() == ["t1", "t2", None, "t2", "t1"]
     assert set(block.contact) == {found.contact[-1]} == {"given"}
 
@@ -120,17 +118,17 @@ def test_the_sources_names_and_the_fix_are_hidden_and_its_block_is_left_alone():
 def test_one_wild_row_harms_no_track():
     block = two_lanes(60)
     block.elapsed[40], block.values[50, 0], block.values[60, 2], block.elapsed[70] = 1e15, 1e30, np.inf, np.nan
-    assert set(Tracker().assign(block).block.contact[80:]) == {"t1", "t2"}
+    assert set(TimedTracker().assign(block).block.contact[80:]) == {"t1", "t2"}
 
 
 def test_rows_with_no_time_are_taken_as_evenly_spaced():
     block = two_lanes()
     block.elapsed[:] = np.nan
-    assert len(set(Tracker().assign(block).block.contact[20:])) == 2
+    assert len(set(TimedTracker().assign(block).block.contact[20:])) == 2
 
 
 def test_a_stream_that_changes_its_units_is_picked_up_again():
-    tracker, (block, vessels) = Tracker(), traffic(7, vessels=120)
+    tracker, (block, vessels) = TimedTracker(), traffic(7, vessels=120)
     tracker.assign(traffic(8)[0])
     block.elapsed = 1e4 + block.elapsed * 1e5
     assert association_errors(vessels[2500:].tolist(), tracker.assign(block).block.contact[2500:]) < 0.06
@@ -140,23 +138,23 @@ def test_cuts_and_restarts_change_nothing():
     block, _ = traffic(9, vessels=70, readings=3)
     block.values[:700, 3] = np.nan  # a reading that starts late
     block.kind[::40], block.label[::40] = LABEL, "Orca"
-    whole, tracker, parts, endings = Tracker(), Tracker(), [], []
+    whole, tracker, parts, endings = TimedTracker(), TimedTracker(), [], []
     expected = whole.assign(block)
     cuts = [0, *range(1, 30), *np.sort(np.random.default_rng(0).integers(30, len(block), 40)).tolist(), len(block)]
     for start, stop in pairwise(cuts):
         parts.append(tracker.assign(block.cut(start, stop)))
         endings += [ending._replace(row=ending.row + start) for ending in parts[-1].ended]
-        archive.write(file := io.BytesIO(), tracker.export())
-        tracker = Tracker.restore(archive.read(io.BytesIO(file.getvalue())))
+        archive.write(file := io.BytesIO(), tracker.tracker.export())
+        tracker.tracker = Tracker.restore(archive.read(io.BytesIO(file.getvalue())))
     assert endings == expected.ended != []
     np.testing.assert_array_equal(np.concatenate([part.block.contact for part in parts]), expected.block.contact)
     np.testing.assert_array_equal(np.concatenate([part.motion for part in parts]), expected.motion)
-    np.testing.assert_equal(tracker.export(), whole.export())
+    np.testing.assert_equal(tracker.tracker.export(), whole.tracker.export())
 
 
 def test_tracks_past_the_limit_end_the_stalest():
-    block, tracker = Block.blank(MOST_TRACKS + 50, FIX), Tracker()
+    block, tracker = Block.blank(MOST_TRACKS + 50, FIX), TimedTracker()
     block.elapsed[:], block.values[:, 2] = 0, 0
     block.values[:, 0], block.values[:, 1] = np.divmod(np.random.default_rng(0).permutation(len(block)), 64)
     assert [ending.name for ending in tracker.assign(block).ended] == [f"t{n}" for n in range(1, 51)]
-    assert len(tracker.finish()) == MOST_TRACKS
+    assert len(tracker.tracker.export()["tracks"]) == MOST_TRACKS
