@@ -14,6 +14,7 @@ from ..notices import Notices
 from .events import DETECTION
 
 Device = str | None
+_MOST_CORRECTION = 30.0  # seconds of skew from one detection, whose own time may be wrong
 _notices = Notices(logging.getLogger(__name__))
 
 
@@ -108,7 +109,7 @@ class Clock:
             self.doubted.add(device)
         elif device != self.speaker and device not in self.doubted:
             self.uncompared -= {device, self.speaker}
-            overlap = self.latest - own - self.skews[device]
+            overlap = min(self.latest - own - self.skews[device], _MOST_CORRECTION)
             if overlap > 0 and self.skews[device] != self.skews[self.speaker]:
                 self.skews[device] += overlap / 2 * bool(self.skews[device])
                 self.skews[self.speaker] -= overlap / 2 * bool(self.skews[self.speaker])

@@ -111,11 +111,13 @@ class Contacts:
         self._free_rows: list[int] = []
         self._namesakes: dict[str, dict[str | None, list[Contact]]] = {}  # by name and stream, oldest first
         self._said_reused, self._walk, self._place = quiet, Walk(), 0
+        self._last_look: tuple[Device, float] = None, math.nan  # before the block in hand, by its own clock
 
     def times(self, block: Block) -> Times:
         """Call once for each block, before `walk`."""
         self._walk, self._place = Walk(), 0
         clock, seconds = self._stream(self._key(block)).clock, block.seconds
+        self._last_look = clock.speaker, clock.latest - clock.skews.get(clock.speaker, 0.0)
         if np.isnan(seconds).all():
             return Times(seconds.tolist(), [clock.now] * len(block), set(), [], {})
         return clock.read(block.kind.tolist(), self._devices(block), seconds.tolist(), self.silence)
@@ -156,7 +158,8 @@ class Contacts:
                     if not gap > silence or self._excused(contact, device, own, row in times.in_doubt):
                         break
                 else:
-                    if (namesakes := by_name.get(str(name))) and at - namesakes[-1].heard > _LONGEST_SILENCE:
+                    namesakes = by_name.get(str(name))
+                    if namesakes and _is_misdated(namesakes[-1], device, own, at):
                         contact, own, at = namesakes[-1], math.nan, math.nan
                     else:
                         self._place = 2 * row
@@ -322,8 +325,9 @@ class Contacts:
             if name is None:
                 reason = "no track was at that place and time; a sighting needs a stream that is tracked"
             elif label != UNKNOWN:  # its detections may follow
-                contact = self._open(stream, key, name, _SEVERAL, math.nan, now)
-                contact.last = own
+                device, last = (_SEVERAL, own) if own == own else self._look_before(block, row)
+                contact = self._open(stream, key, name, device, math.nan, now)
+                contact.last = last
                 self._set_label(contact, label)
         elif label == (contact.label or UNKNOWN):
             outcome = "repeated"
@@ -345,6 +349,14 @@ class Contacts:
         asked = None if block.label_id is None else block.label_id[row]
         where, number = (contact.stream, contact.number) if contact else (key, None)
         self._walk.receipts.append(Receipt(row, asked, where, name, number, label, outcome, reason))
+
+    def _look_before(self, block: Block, row: int) -> tuple[Device, float]:
+        """A label with no time waits by the clock of the last detection, so that it does not outlast a reboot."""
+        seconds = block.seconds
+        earlier = ((block.kind[:row] == DETECTION) & ~np.isnan(seconds[:row])).nonzero()[0]
+        return (
+            (self._devices(block.take(earlier[-1:]))[0], seconds.item(earlier[-1])) if len(earlier) else self._last_look
+        )
 
     def _set_label(self, contact: Contact, label: str) -> None:
         del self.waiting[contact]
@@ -452,6 +464,10 @@ class Contacts:
             self._namesakes.setdefault(str(contact.name), {}).setdefault(contact.stream, []).append(contact)
             if contact.slot != NO_PASS:
                 self.streams[contact.stream].by_name.setdefault(str(contact.name), []).append(contact)
+
+
+def _is_misdated(contact: Contact, device: Device, own: float, at: float) -> bool:
+    return at - contact.heard > _LONGEST_SILENCE or (device == contact.device and own - contact.last > _LONGEST_SILENCE)
 
 
 def _at_that_time(namesakes: list[Contact], own: float, at: float, leeway: float) -> Contact:

@@ -133,7 +133,7 @@ class ClassifierState:
             said += self._contact_messages(outcome.news)
             said += [alert_message(alert, name) for alert in outcome.alerts]
             said += [receipt_message(one, name, self._frozen) for one in outcome.receipts if one.id is not None]
-        self.outbox.add([outcome.verdicts for outcome in outcomes], said, keys)
+        self.outbox.add([outcome.verdicts for outcome in outcomes], said, list(map(abs, keys)))
         return StepResult(outcomes, closings + [news for outcome in outcomes for news in outcome.news], said)
 
     def _contact_messages(self, news: list[ContactNews]) -> list[Announcement]:

@@ -66,20 +66,24 @@ class SavedMessages:
     """The keys of as many saved messages as a broker may have had unacknowledged, and so may send again.
 
     That is fewer than there are packet ids, so the last message to have had a new one's id is forgotten by then.
+    A key is negated if its message was held back. That one came before others here, so it does not age them.
     """
 
     def __init__(self) -> None:
         self.keys: deque[int] = deque()
-        self._latest: dict[int, int] = {}  # for each key, how many had been saved before it
-        self._count = 0
+        self._latest: dict[int, int] = {}  # for each key, how many had been saved in turn before it
+        self._count = self._forgotten = 0
 
     def add(self, keys: Iterable[int]) -> None:
         for key in keys:
             self.keys.append(key)
-            self._latest[key], self._count = self._count, self._count + 1
-        while len(self.keys) > limits.UNACKNOWLEDGED_MESSAGES:
-            if self._latest[oldest := self.keys.popleft()] < self._count - len(self.keys):
-                del self._latest[oldest]
+            self._latest[abs(key)] = self._count
+            self._count += key > 0
+        most = limits.UNACKNOWLEDGED_MESSAGES
+        while self._count - self._forgotten > most or len(self.keys) > 2 * most:
+            if self._latest.get(abs(oldest := self.keys.popleft())) == self._forgotten:
+                del self._latest[abs(oldest)]
+            self._forgotten += oldest > 0
 
     def has(self, key: int, since: int) -> bool:
         """`since` new messages have come that are not saved yet."""

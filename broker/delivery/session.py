@@ -35,10 +35,10 @@ class SessionState:
         return new, again
 
     def save(self, new: Iterable[Received], released: Iterable[int], held: Collection[int]) -> list[int]:
-        """Returns the keys of the messages of which nothing is `held` back any longer."""
-        candidates = dict.fromkeys([*released, *(message.key for message in new)])
-        keys = [key for key in candidates if key in self._unsaved and key not in held]
-        self._unsaved.difference_update(keys)
+        """Returns the keys of the messages of which nothing is `held` back any longer, as SavedMessages has them."""
+        signs = dict.fromkeys(released, -1) | dict.fromkeys((message.key for message in new), 1)
+        keys = [sign * key for key, sign in signs.items() if key in self._unsaved and key not in held]
+        self._unsaved.difference_update(map(abs, keys))
         self.saved.add(keys)
         return keys
 

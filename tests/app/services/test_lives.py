@@ -184,22 +184,19 @@ def check(seed, monkeypatch):
     assert {one["id"]: one["outcome"] for one in heard["receipt"]} == reference.receipts
     assert len(once(heard["receipt"])) == len(reference.receipts)
 
-    # Verdicts may come again, so each detection's is sought among them in order.
-    sure = set()
-    for stream in {event.stream for event in looks}:
-        verdicts = (one for one in heard["verdict"] if one.get("stream") == stream)
-        for event in (event for event in looks if event.stream == stream):
-            wanted = event.body.get("seq"), event.contact, reference.verdicts[event.id]
-            verdict = next(
-                one for one in verdicts if (one.get("seq"), one.get("contact"), usual(one["class"])) == wanted
-            )
-            sure |= (
-                {event.id}
-                if usual(verdict["contact_class"]) == "Xia" and verdict["contact_probability"] >= THRESHOLD
-                else set()
-            )
+    # After a kill verdicts may come again, and out of turn.
+    said = [(one.get("stream"), one.get("seq"), one.get("contact"), usual(one["class"])) for one in heard["verdict"]]
+    wanted = [(one.stream, one.body.get("seq"), one.contact, reference.verdicts[one.id]) for one in looks]
+    assert Counter(said) >= Counter(wanted)
+    assert set(said) == set(wanted)
     alerts = Counter((one.get("stream"), one.get("contact")) for one in once(heard["alert"]))
-    if len(heard["verdict"]) == len(looks):
+    if len(said) == len(wanted) and (said == wanted or rehearsal.broker.connections == 2):
+        assert said == wanted
+        sure = {
+            event.id
+            for event, verdict in zip(looks, heard["verdict"], strict=True)
+            if usual(verdict["contact_class"]) == "Xia" and verdict["contact_probability"] >= THRESHOLD
+        }
         assert alerts == reference.alerts(sure)
 
     confusion = engine.scores()["by_detection"]["confusion"]
@@ -215,6 +212,11 @@ def check(seed, monkeypatch):
     return Counter(reference.receipts.values()) + Counter(
         alerts=alerts.total(), restarts=rehearsal.broker.connections - 2
     )
+
+
+@pytest.mark.parametrize("seed", [1030, 1770, 3200, 3738, 5345, 5536, 6391])
+def test_cases_that_only_a_long_run_found(seed, monkeypatch):
+    assert check(seed, monkeypatch)
 
 
 def usual(name):
