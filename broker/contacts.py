@@ -9,6 +9,7 @@ import math
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
@@ -111,13 +112,13 @@ class Contacts:
         self._free_rows: list[int] = []
         self._namesakes: dict[str, dict[str | None, list[Contact]]] = {}  # by name and stream, oldest first
         self._said_reused, self._walk, self._place = quiet, Walk(), 0
-        self._last_look: tuple[Device, float] = None, math.nan  # before the block in hand, by its own clock
+        self._before: tuple[set[Device], float] = set(), math.nan  # the block in hand: its devices, and their time
 
     def times(self, block: Block) -> Times:
         """Call once for each block, before `walk`."""
         self._walk, self._place = Walk(), 0
         clock, seconds = self._stream(self._key(block)).clock, block.seconds
-        self._last_look = clock.speaker, clock.latest - clock.skews.get(clock.speaker, 0.0)
+        self._before = {*islice(clock.skews, 2)}, clock.latest - clock.skews.get(clock.speaker, 0.0)
         if np.isnan(seconds).all():
             return Times(seconds.tolist(), [clock.now] * len(block), set(), [], {})
         return clock.read(block.kind.tolist(), self._devices(block), seconds.tolist(), self.silence)
@@ -152,8 +153,8 @@ class Contacts:
                 add_contact(None)
                 add_slot(NO_PASS)
             elif kind == DETECTION:
-                # A look joins the contact of its name that has not been silent, by the clock that heard it.
-                for contact in by_name.get(str(name), ()):
+                # A look joins the latest contact of its name that has not been silent, by the clock that heard it.
+                for contact in reversed(by_name.get(str(name), ())):
                     gap = abs(own - contact.last) if device == contact.device else at - contact.heard
                     if not gap > silence or self._excused(contact, device, own, row in times.in_doubt):
                         break
@@ -351,12 +352,12 @@ class Contacts:
         self._walk.receipts.append(Receipt(row, asked, where, name, number, label, outcome, reason))
 
     def _look_before(self, block: Block, row: int) -> tuple[Device, float]:
-        """A label with no time waits by the clock of the last detection, so that it does not outlast a reboot."""
-        seconds = block.seconds
+        """With one device, a label that has no time waits by its clock, so that it does not outlast a reboot."""
+        seconds, (devices, last) = block.seconds, self._before
         earlier = ((block.kind[:row] == DETECTION) & ~np.isnan(seconds[:row])).nonzero()[0]
-        return (
-            (self._devices(block.take(earlier[-1:]))[0], seconds.item(earlier[-1])) if len(earlier) else self._last_look
-        )
+        devices = devices.union(np.array(self._devices(block), object)[earlier])
+        last = seconds.item(earlier[-1]) if len(earlier) else last
+        return (devices.pop(), last) if len(devices) == 1 else (_SEVERAL, math.nan)
 
     def _set_label(self, contact: Contact, label: str) -> None:
         del self.waiting[contact]

@@ -29,7 +29,7 @@ from keelwatch.broker.mqtt.names import Identity
 from keelwatch.classifier.storage.journal import Journal
 
 CASES, IN_A_TEST = int(os.environ.get("LIVES", 120)), 20
-PACKET_IDS, THRESHOLD = 47, 0.51  # few, so that they come round
+PACKET_IDS, THRESHOLD = 47, 0.5123  # few, so that they come round
 
 
 class KilledError(BaseException):
@@ -214,7 +214,7 @@ def check(seed, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("seed", [1030, 1770, 3200, 3738, 5345, 5536, 6391])
+@pytest.mark.parametrize("seed", [328, 1030, 1770, 3200, 3738, 5345, 5536, 6391])
 def test_cases_that_only_a_long_run_found(seed, monkeypatch):
     assert check(seed, monkeypatch)
 
