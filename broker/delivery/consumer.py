@@ -259,8 +259,10 @@ class Consumer:
                 self._read_device(topic, payload)
             elif topic in _KINDS:
                 gatherer.add(_KINDS[topic], payload)
-            elif topic in self._batches:
+            elif topic == topics.BATCH_EVENTS:
                 gatherer.add_batch(payload)
+            elif topic in self._batches:
+                self._read_repair(payload, delivery)
             elif topic.startswith(f"{topics.SOURCE}/"):
                 self._hear(parse(payload, Progress))
             else:
@@ -270,6 +272,16 @@ class Consumer:
                 self._refuse(delivery, [Refusal(full, *refused) for refused in gatherer.refused])
                 gatherer.refused.clear()
         for block in gatherer.take():
+            self._offer(block, delivery)
+
+    def _read_repair(self, payload: bytes, delivery: Delivery) -> None:
+        """It may come before its source's first heartbeat, and must not then pass for a device that has rebooted."""
+        for block in self.gatherer.take():
+            self._offer(block, delivery)
+        self.gatherer.add_batch(payload)
+        for block in self.gatherer.take():
+            if block.stream is not None and (place := self.sequencer.place(block.stream)):
+                place.repairable = True
             self._offer(block, delivery)
 
     def _read_device(self, topic: str, payload: bytes) -> None:

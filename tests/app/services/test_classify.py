@@ -96,6 +96,16 @@ def test_what_a_full_broker_queue_drops_is_repaired(rig, monkeypatch):
     assert live["by_detection"] == offline["models"]["conditional"]["by_detection"]
 
 
+def test_a_repair_that_comes_before_its_sources_heartbeat_is_no_reboot(rig, watcher):
+    classifier = classify(rig)
+    watcher.send("detection", {"stream": "s", "seq": 200, "x": 200})
+    for seqs in (list(range(100)), list(range(100, 202))):
+        columns = {"kind": ["detection"] * len(seqs), "stream": ["s"] * len(seqs), "seq": seqs, "x": seqs}
+        watcher.send("resend/classifier", columns)
+    assert [verdict["seq"] for verdict in watcher.gets(202, "verdict")] == list(range(202))
+    assert json.loads(classifier.interrupt().stdout)["verdicts"] == 202
+
+
 def test_a_classifier_that_joins_late_catches_up_and_dashboards_see_no_repeats(rig, broker):
     watcher = rig.watch(broker, "keelwatch/main/detection")
     source = rig.start("simulate", "harbour", "--speed", 600, "--json")
