@@ -8,8 +8,9 @@ run: .venv/run
 	@$(BIN)/keelwatch run $(ARGS)
 
 # Many tests wait on other processes, so there are more workers than two cores would suggest.
+# Their BLAS threads would only spin against one another.
 test: system-packages lint
-	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 # The checkout is the package, so mypy needs to see it under the package's name.
 lint: .venv/dev

@@ -29,9 +29,11 @@ def train(engine: Engine, paths: Sequence[Path], fields: FieldOptions | Roles) -
     for path in paths:
         introduce(roles, engine)
         counts = engine.train(read_events(path, roles))
-        if not engine.labels or not counts["labels"]:
+        if not engine.model.remembers_passes and not (engine.labels and counts["labels"]):
             raise InputError(f"{path} has no labels to learn from; they need a `class` field, or --label")
         if counts["refused"]:
             raise InputError(f"{path} has more classes or features than the limits allow")
         labels += counts["labels"]
+    if paths and not engine.labels:  # more likely a column that was not found than a wish for groups alone
+        raise InputError(f"{paths[-1]} has no labels to learn from; they need a `class` field, or --label")
     return labels

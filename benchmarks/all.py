@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 USUAL = ["simulator", "learners", "commands", "files", "pipeline", "live"]
-SLOW = ["endurance", "scenarios", "conditional", "datasets", "tracker", "private_parts", "dashboard"]
+SLOW = ["endurance", "scenarios", "conditional", "few_labels", "datasets", "tracker", "private_parts", "dashboard"]
 
 if __name__ == "__main__":
     names = USUAL + SLOW if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL

@@ -211,6 +211,7 @@ class ContactNews(NamedTuple):
     first: float | None
     last: float | None
     motion: list[float] | None  # from the tracker: x, y, vx, vy, then the covariance xx, xy, yy
+    group: str | None = None
 
 
 class Alert(NamedTuple):

@@ -93,6 +93,7 @@ class ContactMessage(Message, kw_only=True):
 
     `number` tells it from others of its name. `first` and `last` are the times of its first and latest looks, in
     their own seconds. A tracked one has a position and a velocity, and the position's covariance, in metres.
+    One that is `unknown` has a `group` if it resembles other passes.
     """
 
     time: Count
@@ -103,6 +104,7 @@ class ContactMessage(Message, kw_only=True):
     state: Literal["open", "changed", "closed"]
     label: Name = field(name="class")
     probability: Share
+    group: Name | None = None
     looks: Count
     first: float | None = None
     last: float | None = None

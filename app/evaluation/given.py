@@ -39,7 +39,7 @@ class _GivenAnswers:
         self.labels = list(dict.fromkeys([*labels, *self.classes]))
         self.present = np.ones(len(self.labels), bool)
         numbers = np.array([*map(self.labels.index, self.classes), NO_CLASS])
-        given, (alone, pooled, _, _) = self.answers, Answers.blank(len(self.answers.alone), len(self.labels))
+        given, (alone, pooled, *_) = self.answers, Answers.blank(len(self.answers.alone), len(self.labels))
         columns = numbers[: given.alone.shape[1]]
         alone[:, columns], pooled[:, columns] = given.alone, given.pooled
-        return Answers(alone, pooled, numbers[given.choice], given.confidence.copy())
+        return Answers(alone, pooled, numbers[given.choice], given.confidence.copy(), given.groups)

@@ -31,7 +31,7 @@ class HealthLog:
 
     def add(self, outcome: Outcome) -> None:
         stream = outcome.block.stream
-        for _, node, state, reading, since in self._healths.watch(outcome.block, outcome.at, self._conditions):
+        for _, node, state, reading, since in self._healths.watch(outcome.block, outcome.at, self._conditions)[0]:
             self.nodes.add(node)
             if ended := self._lasting.pop((stream, node), None):
                 ended.until, ended.recovered = since, state == "sound"

@@ -17,5 +17,7 @@ class ScoredOracle:
 
     def process(self, revealed: Block) -> Outcome:
         both = np.stack(self._oracle.judge(revealed))
-        answers = Answers(both[0], both[1], both.argmax(axis=2).T.copy(), both.max(axis=2).T.copy())
+        answers = Answers(
+            both[0], both[1], both.argmax(axis=2).T.copy(), both.max(axis=2).T.copy(), np.zeros(both.shape[1], int)
+        )
         return self._scorer.score(conceal(revealed), answers, self._oracle.labels)

@@ -70,8 +70,10 @@ class Explainer:
         head.nodes = [node for node in engine.columns.node_numbers if node]
 
         waiting = list(islice(reversed(contacts.waiting), _MOST_SEARCHED))
-        closed = (one for one in waiting if report(one).closed)
-        uncertain = heapq.nsmallest(_LISTED, closed, key=lambda one: report(one).probability)
+        closed = [one for one in waiting if report(one).closed]
+        uncertain = [
+            closed[n] for n in np.argsort(np.negative(engine.worth_labelling(closed)), kind="stable")[:_LISTED]
+        ]
         newest = {*passing, *waiting[:_MOST_PASSING], *islice(reversed(contacts.labelled), _MOST_PASSING)}
         announced = (one for one in newest if report(one).verdict)
         named = [self._facts(one) for one in heapq.nlargest(_LISTED, announced, key=lambda one: one.number)]
@@ -126,6 +128,7 @@ class Explainer:
             state="closed" if report.closed else "open",
             verdict=report.verdict or UNKNOWN,
             probability=None if report.verdict == UNKNOWN else round(report.probability, 4),
+            group=report.group,
             looks=report.looks,
             label=contact.label,
             last=report.last,

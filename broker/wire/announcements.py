@@ -31,6 +31,7 @@ def contact_message(news: ContactNews, name: str) -> Announcement:
         state=news.state,
         label=news.label,
         probability=round(news.probability, 6),
+        group=news.group,
         looks=news.looks,
         first=news.first,
         last=news.last,

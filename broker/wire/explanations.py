@@ -60,6 +60,7 @@ class ContactFacts(msgspec.Struct, kw_only=True):
     state: Literal["open", "closed"] = "closed"
     verdict: Name = field(name="class")
     probability: Share | None = None
+    group: Name | None = None
     looks: Count = 1
     label: Name | None = None
     last: Value | None = None

@@ -30,9 +30,11 @@ from ..learners.calibration import Calibrator, Outcomes
 from ..learners.contract import (
     ALONE,
     CLASS,
+    CONTACT,
     GONE,
     KIND,
     LABELLED,
+    NO_CONTACT,
     NO_PASS,
     POOLED,
     RETRACTED,
@@ -59,6 +61,7 @@ from .sources import Sources
 
 __all__ = ["MOST_ROWS", "Engine", "EngineSettings", "Graded", "Outcome"]
 MOST_ROWS = 8192
+_ERA_BITS = 40  # of a contact's own number
 
 
 class Answerer(Protocol):
@@ -117,8 +120,10 @@ class Engine:
         self.contacts = Contacts(self.settings.silence, self.settings.share_contacts)
         self.held, self.passes, self.healths = Held(), Passes(), Healths()
         self.scorebook, self.sources, self.announcer = Scorebook(), Sources(), Announcer()
-        self._calibrate = Calibrator() if isinstance(model, Learner) else None
+        self._calibrate = Calibrator() if isinstance(model, Learner) and not model.remembers_passes else None
         self._training = False
+        # A model may outlive an engine, and must not take the next one's contacts for those that it remembers.
+        self.era = model.era + 1 if isinstance(model, Learner) else 0
 
     @property
     def labels(self) -> list[str]:
@@ -138,11 +143,14 @@ class Engine:
         settings = replace(self.settings, track=False, frozen=False, alerts=(), announce=False, health=False)
         tutor = Engine(self.model, **vars(settings))
         tutor.classes, tutor.columns, tutor.profiles, tutor._training = self.classes, self.columns, self.profiles, True
+        tutor.era = max(tutor.era, self.era + 1)
         for block in blocks:
             for piece in block.pieces(MOST_ROWS):
                 tutor.process(piece)
         nothing = np.zeros(0, np.int64)
-        tutor._learn(Block.blank(0), nothing, nothing, tutor.contacts.end())
+        tutor._learn(Block.blank(0), nothing, nothing, tutor.contacts.end(), {})
+        if isinstance(self.model, Learner):
+            self.model.settle()
         return tutor.contacts.counts
 
     def process(self, block: Block) -> Outcome:
@@ -158,20 +166,20 @@ class Engine:
         asked, detections, labels = (block.kind == DETECTION).nonzero()[0], self.detections, counts["labels"]
 
         walk = self.contacts.walk(block, times, tracked.ended if tracked else ())
-        answers, known, graded = self._learn(block, asked, classes, walk)
+        merged = replace(block, stream=None) if self.settings.share_contacts else block
+        health, useless = list[HealthChange](), dict[str, Ints]()
+        if self.settings.health or self.model.remembers_passes:
+            health, useless = self.healths.watch(merged, at, getattr(self.model, "conditions", CONDITIONS))
+        answers, known, graded = self._learn(block, asked, classes, walk, useless)
         self.scorebook.count(stream, verdicts=len(asked), labels=counts["labels"] - labels)
         receipts = sorted(receipts + walk.receipts, key=itemgetter(0))
         refused += [(receipt.row, receipt.reason or "") for receipt in receipts if receipt.outcome == "rejected"]
         verdicts = self._verdicts(stream, block, asked, answers)
-        if self.settings.share_contacts:
-            block = replace(block, stream=None)
-        outcome = Outcome(given, block, at, verdicts, answers, refused, receipts, graded, walk.contacts)
-        if self.settings.health:
-            outcome.health = self.healths.watch(block, at, getattr(self.model, "conditions", CONDITIONS))
+        outcome = Outcome(given, merged, at, verdicts, answers, refused, receipts, graded, walk.contacts, health=health)
         outcome.motion = tracked.motion[asked] if tracked else None
         if self.settings.announce and (walk.contacts or walk.closings or walk.forgotten or self.settings.alerts):
             confirmed, seconds = tracked.confirmed[asked] if tracked else None, block.seconds[asked]
-            looks = AnsweredLooks(block.stream, detections, seconds, answers, known, confirmed, outcome.motion)
+            looks = AnsweredLooks(merged.stream, detections, seconds, answers, known, confirmed, outcome.motion)
             outcome.news, outcome.alerts = self.announcer.announce(walk, looks, self.classes, self.settings.alerts)
         return outcome
 
@@ -189,17 +197,28 @@ class Engine:
     def open_contacts(self) -> list[ContactNews]:
         return [self.announcer.describe(contact, "open") for contact in self.announcer.under_way(self.contacts.open())]
 
+    def worth_labelling(self, contacts: Sequence[Contact]) -> list[float]:
+        """How much a label for each would teach. Unless the learner can tell, that is the doubt in its verdict."""
+        if isinstance(self.model, Learner):
+            worth = self.model.worth_labelling([(self.era << _ERA_BITS) + contact.number for contact in contacts])
+            if worth is not None:
+                return worth
+        return [1 - self.announcer.report(contact).probability for contact in contacts]
+
     def scores(self) -> dict[str, Any]:
         """The headline figures, with everything else under `by_detection` and `by_contact`."""
         counts = {"detections": self.detections, **self.contacts.counts, "waiting": len(self.contacts.waiting)}
         return self.scorebook.summary(self.classes) | counts
 
-    def _learn(self, block: Block, asked: Ints, classes: Ints, walk: Walk) -> tuple[Answers, Mask, list[Graded]]:
+    def _learn(
+        self, block: Block, asked: Ints, classes: Ints, walk: Walk, useless: dict[str, Ints]
+    ) -> tuple[Answers, Mask, list[Graded]]:
         """Answer the detections and take the lessons in their order. Also gives the classes known at each answer."""
         slots = ints(walk.slots) if walk.slots else np.full(len(asked), NO_PASS)
         named, rows = (slots != NO_PASS).nonzero()[0], ints(walk.rows)
         examples = ((slots == NO_PASS) & (classes[asked] >= 0)).nonzero()[0]
-        lessons, held = gather(walk, asked, examples, classes[asked[examples]], self.classes)
+        lone = (slots == NO_PASS).nonzero()[0] if self.model.remembers_passes and not self.settings.frozen else examples
+        lessons, held = gather(walk, asked, lone, classes[asked[lone]], self.classes)
         lessons = self.classes.count(lessons) if len(lessons) else lessons
         self.contacts.counts["labels"] += len(examples)
         looks: dict[str, NDArray[Any]] = {}
@@ -213,7 +232,15 @@ class Engine:
         hold(x=self.columns.values(block, asked), node=self.columns.nodes(block, asked))
         plan, taught = Plan(looks["x"], looks["node"], slots, lessons[:, :WIDTH]), self._for_the_model(lessons)
         had = len(self.model.labels)
-        answers, known = self._answer(plan._replace(lessons=taught[:, :WIDTH]))
+        given = plan._replace(lessons=taught[:, :WIDTH])
+        if isinstance(self.model, Learner) and self.model.remembers_passes:
+            if useless or "useless" in self.held.columns:
+                hold(useless=self.columns.marked(useless, asked))
+                given = given._replace(x=np.where(looks["useless"], np.nan, plan.x))
+            if len(taught):
+                self.model.era, given = max(self.model.era, self.era), given._replace(lessons=given.lessons.copy())
+                given.lessons[given.lessons[:, CONTACT] != NO_CONTACT, CONTACT] += self.era << _ERA_BITS
+        answers, known = self._answer(given)
         hold(choice=answers.choice, claimed=answers.confidence.copy())
         if self._calibrate and isinstance(self.model, Learner):
             tests = taught[taught[:, KIND] == LABELLED]

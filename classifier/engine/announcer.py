@@ -58,6 +58,7 @@ class Report:
     motion: list[float] | None = None
     alerts: list[str] = field(default_factory=list)
     closed: bool = False
+    group: str | None = None
 
     @property
     def probability(self) -> float:
@@ -109,6 +110,7 @@ class Announcer:
             first=or_none(contact.first),
             last=report.last,
             motion=report.motion,
+            group=report.group,
         )
 
     def _changes(
@@ -173,6 +175,7 @@ class Announcer:
 def _copy_look(report: Report, looks: AnsweredLooks, i: int, names: Sequence[str]) -> None:
     chances = zip(names, looks.answers.pooled[i].tolist(), strict=True)
     report.probabilities = dict(compress(chances, looks.known[i].tolist()))
+    report.group = f"group-{number}" if (number := looks.answers.groups.item(i)) else None
     report.last = or_none(looks.seconds.item(i))
     report.motion = None if looks.motion is None else looks.motion[i].tolist()
 

@@ -81,6 +81,13 @@ class Columns:
             values = np.column_stack([values, np.full(len(rows), np.nan)])
         return values.take(self._sources, axis=1)
 
+    def marked(self, cells: dict[str, Ints], rows: Ints) -> Mask:
+        """Like `values`, with True at each named feature's rows."""
+        marks = np.zeros((len(rows), len(self.features)), bool)
+        for name in cells.keys() & self.features:
+            marks[rows.searchsorted(cells[name]), self.features.index(name)] = True
+        return marks
+
     def nodes(self, block: Block, rows: Ints) -> Ints:
         names = block.node[rows].tolist()
         if not any(names):

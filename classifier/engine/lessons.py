@@ -7,7 +7,7 @@ import numpy as np
 
 from ...broker.contacts import Walk
 from ...broker.events import Ints
-from ..learners.contract import AFTER, CLASS, LABELLED, NO_CLASS, NO_CONTACT, START, STOP, WIDTH, ints
+from ..learners.contract import AFTER, CLASS, KIND, LABELLED, NO_CLASS, NO_CONTACT, START, STOP, WHOLE, WIDTH, ints
 
 # After a Plan's columns: how many of its first looks were answered without its label, and its row in the block.
 BLIND, ROW = WIDTH, WIDTH + 1
@@ -21,7 +21,7 @@ class Lessons(NamedTuple):
 
 
 def gather(walk: Walk, asked: Ints, examples: Ints, classes: Ints, numbers: Mapping[str | None, int]) -> Lessons:
-    """`examples` are the detections that name no contact and carry a class, which is given in `classes`."""
+    """`examples` are detections that name no contact, each a whole pass. `classes` has theirs, if they carry one."""
     cells: list[int] = []
     held: list[int] = []
     for place, kind, contact, label, rows in walk.lessons:
@@ -37,6 +37,8 @@ def gather(walk: Walk, asked: Ints, examples: Ints, classes: Ints, numbers: Mapp
     if len(examples):
         lone[:] = 0, 0, 0, 0, LABELLED, NO_CONTACT, 1, 0
         lone[:, START], lone[:, CLASS], lone[:, ROW] = examples, classes, 2 * asked[examples] + 1
+        if (unlabelled := classes < 0).any():
+            lone[unlabelled, CLASS], lone[unlabelled, KIND] = NO_CLASS, WHOLE
         lone[:, AFTER] = lone[:, STOP] = examples + 1
         if cells:
             table = table[table[:, ROW].argsort(kind="stable")]

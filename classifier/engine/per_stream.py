@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import limits
 from ...broker.clock import Times
-from ...broker.events import DETECTION, FIX, Block, Floats
+from ...broker.events import DETECTION, FIX, Block, Floats, Ints
 from ..storage.archive import Tree
 from .health import Health, HealthChange
 from .tracker import Association, Tracker
@@ -60,16 +60,17 @@ class Healths:
     def __init__(self) -> None:
         self._streams: OrderedDict[str | None, Health] = OrderedDict()
 
-    def watch(self, block: Block, at: Floats, conditions: Sequence[str]) -> list[HealthChange]:
-        """`at` is each row's time on the stream's clock."""
+    def watch(self, block: Block, at: Floats, conditions: Sequence[str]) -> tuple[list[HealthChange], dict[str, Ints]]:
+        """`at` is each row's time on the stream's clock. Also gives `Health.useless`."""
         if not any(block.node.tolist()):
-            return []
+            return [], {}
         if block.stream not in self._streams:
             self._streams[block.stream] = Health(conditions)
             if len(self._streams) > limits.WATCHED_STREAMS:
                 self._streams.popitem(last=False)
         self._streams.move_to_end(block.stream)
-        return self._streams[block.stream].watch(replace(block, elapsed=at))
+        health = self._streams[block.stream]
+        return health.watch(replace(block, elapsed=at)), health.useless
 
     def states(self) -> dict[str, tuple[str | None, HealthChange]]:
         """Each node's, with its stream. Of streams that have nodes of one name, the latest counts."""

@@ -33,7 +33,7 @@ def outlined(function: Function) -> Function:
     return cast(Function, register_jitable(**{**INLINED, "forceinline": False})(function))
 
 
-def bind(kernel: Callable[..., Any], *example: object, name: str) -> Callable[..., Any]:
+def bind(kernel: Callable[..., Any], *example: object, name: str, nogil: bool = False) -> Callable[..., Any]:
     """The kernel's machine code for arguments typed like `example`, of which the first is its state.
 
     Calling it skips numba's type check, which costs more than most kernels do, so callers must keep to
@@ -42,7 +42,7 @@ def bind(kernel: Callable[..., Any], *example: object, name: str) -> Callable[..
     signature = tuple(numba.typeof(argument) for argument in example)
     with _binding:
         if (kernel, signature) not in _bound:
-            options = {**FLAGS, "no_cfunc_wrapper": True}
+            options = {**FLAGS, "no_cfunc_wrapper": True, "nogil": nogil}
             # Somebody else's learner is not cached, because a change to its steps would go unnoticed.
             if type(example[0]).__module__.startswith(("keelwatch.", "numpy")):
                 dispatcher = cached(kernel, signature, options, name)

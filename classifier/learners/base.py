@@ -26,7 +26,6 @@ from .contract import (
     AFTER,
     ALONE,
     CLASS,
-    CONTINUED,
     NO_CLASS,
     NO_LESSONS,
     NO_NODE,
@@ -64,7 +63,9 @@ class Learner(RiverInterface, ABC):
     options_type: ClassVar[type[Options]] = Options
     uses_conditions: ClassVar[bool] = True
     saveable: ClassVar[bool] = True
-    remembers_passes: ClassVar[bool] = False  # if so, its `review` step also gets those that close or lose their label
+    # If so, its `review` step also gets every pass and each label that is taken back, and it is given no readings of
+    # faulty nodes. Its probabilities are stated as they are, since a record against wrong labels would only lower them.
+    remembers_passes: ClassVar[bool] = False
 
     def __init__(self, *, conditions: Sequence[Hashable] | None = None, **options: object) -> None:
         super().__init__()
@@ -77,6 +78,7 @@ class Learner(RiverInterface, ABC):
         self.present = np.ones(0, bool)  # False for a class whose labels have all been taken back
         self.features: list[Any] = []
         self.nodes: list[str] = []  # the name of each node that plans give by number; an engine keeps it
+        self.era = 0  # of the latest engine to have taught it
         self.state = self.allocate(0, [])
         self._follow = self._compile()
         self._prepare_single_calls()
@@ -94,6 +96,13 @@ class Learner(RiverInterface, ABC):
 
     def refit(self) -> None:
         """Work that is too rare to compile. It runs after each lesson for which the step `is_due` says so."""
+
+    def settle(self) -> None:
+        """Finish any fit that has been put off, because training is over."""
+
+    def worth_labelling(self, contacts: Sequence[int]) -> list[float] | None:
+        """How much a label for each of these contacts would teach, if the learner can tell."""
+        return None
 
     def migrate(self, version: int, arrays: state.Arrays, labels: list[Any], features: list[Any]) -> state.Arrays:
         """The arrays of an earlier version, as this version would have saved them."""
@@ -184,7 +193,7 @@ class Learner(RiverInterface, ABC):
         values = {name: as_number(name, value) for name, value in x.items()}
         if any(abs(value) > limits.VALUE for value in values.values()):
             raise InputError(TOO_LARGE)
-        self._grow(y, [name for name in x if name not in self._expected and not math.isnan(values[name])])
+        self._grow([y], [name for name in x if name not in self._expected and not math.isnan(values[name])])
 
     def _prepare_single_calls(self) -> None:
         """Bind the kernel to a one-row plan, so that a call only has to copy its values in."""
@@ -201,7 +210,6 @@ class Learner(RiverInterface, ABC):
             return partial(self._follow, self.state, plan, np.zeros((0, 0)), answers, 0, self.present)
 
         self._ask = call([NO_PASS], ints([]))
-        self._empty_lesson = call([], ints([0, 0, 0, 0, CONTINUED, 0]))
         lesson = labelled(*ints([0, 0, 1, 0])[:, None])[0]
         self._teach, self._lesson = call([], lesson), lesson.data
         self._some_gone = not self.present.all()
@@ -246,7 +254,7 @@ class Learner(RiverInterface, ABC):
         given = self._run(plan._replace(lessons=lessons), features, [labels[c] for c in order], passes)
         alone, pooled = np.zeros((2, len(plan.passes), len(labels)))
         alone[:, order], pooled[:, order] = given.alone, given.pooled
-        return Answers(alone, pooled, ints([*order, NO_CLASS])[given.choice], given.confidence)
+        return Answers(alone, pooled, ints([*order, NO_CLASS])[given.choice], given.confidence, given.groups)
 
     def _run(self, plan: Plan, features: Sequence[Hashable], labels: Sequence[Any], passes: Passes) -> Answers:
         """The state grows just before the lesson that needs it, so no result depends on where blocks were cut."""
@@ -271,7 +279,7 @@ class Learner(RiverInterface, ABC):
                 return answers
             if unseen:  # the kernel has not checked these columns, and a state that grows must then learn
                 check_size(plan.x)
-            self._grow(labels[lessons[ready, CLASS]], unseen)
+            self._grow([labels[c] for c in lessons[ready, CLASS : CLASS + 1] if c != NO_CLASS], unseen)
             lessons, answered = lessons[ready:], asked
 
     def _next_growth(
@@ -309,9 +317,9 @@ class Learner(RiverInterface, ABC):
         plan = Plan(np.zeros((0, 0)), ints([]), ints([]), NO_LESSONS)
         return bind(follow, self.state, plan, np.zeros((0, 0)), Answers.blank(0, 0), 0, self.present, name=self.name)
 
-    def _grow(self, label: Any, features: Sequence[Hashable]) -> None:
-        labels = self.labels if label in self._class_numbers else [*self.labels, label]
-        if labels is self.labels and not features:
+    def _grow(self, labels: list[Any], features: Sequence[Hashable]) -> None:
+        labels = [*self.labels, *(label for label in labels if label not in self._class_numbers)]
+        if len(labels) == len(self.labels) and not features:
             return
         check_classes(labels)
         if len(self.features) + len(features) > limits.FEATURES:
@@ -336,6 +344,7 @@ class Learner(RiverInterface, ABC):
             "gone": np.flatnonzero(~self.present).tolist(),
             "features": [plain(name) for name in self.features],
             "nodes": list(self.nodes),
+            "era": self.era,
             "arrays": {name: array.copy() for name, array in state.arrays(self.state)},
         }
 
@@ -357,7 +366,7 @@ class Learner(RiverInterface, ABC):
         except (KeyError, ValueError) as error:
             reason = f"its array {error} is missing" if isinstance(error, KeyError) else error
             raise InputError(f"it does not fit version {version} of {self.name}: {reason}") from None
-        self.calibration, self.nodes = calibration, list(saved.get("nodes", ()))
+        self.calibration, self.nodes, self.era = calibration, list(saved.get("nodes", ())), saved.get("era", 0)
         self.present = np.isin(np.arange(len(labels)), saved.get("gone", []), invert=True)
         self._adopt(labels, features, restored)
         return self

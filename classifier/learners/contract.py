@@ -26,7 +26,8 @@ from ..kernels.compiled import INLINED, Function, inlined
 from .arithmetic import softmax
 
 NO_NODE = NO_CLASS = -1
-NO_CONTACT = 0
+NO_CONTACT = NO_GROUP = 0
+FORMS_NONE = -1  # in place of a group
 AFTER, START, STOP, CLASS, KIND, CONTACT, WIDTH = range(7)  # the columns of Plan.lessons, and their number
 GONE = 4  # a kind of lesson, after those of a contact's life: its class has no label left
 ALONE, POOLED = range(2)  # a verdict from one detection, and from its pass so far
@@ -55,11 +56,12 @@ class Answers(NamedTuple):
     pooled: Floats
     choice: Ints
     confidence: Floats
+    groups: Ints  # for a pass that is `unknown`, its group's number, or NO_GROUP
 
     @classmethod
     def blank(cls, questions: int, classes: int) -> "Answers":
         alone, pooled = np.zeros((2, questions, classes))
-        return cls(alone, pooled, np.full((questions, 2), NO_CLASS), np.zeros((questions, 2)))
+        return cls(alone, pooled, np.full((questions, 2), NO_CLASS), np.zeros((questions, 2)), np.zeros(questions, int))
 
 
 def ints(values: list[int]) -> Ints:
@@ -82,13 +84,17 @@ def predict(state: Any, row: Floats, node: int, out: Floats) -> bool:
 
 
 def learn(state: Any, rows: Floats, nodes: Ints, label: int) -> None:
-    """Learn the looks of one contact."""
-    raise NotImplementedError(f"{type(state).__name__} has no step for learn")
+    """Learn the looks of one contact. A learner whose `review` takes every lesson needs none."""
 
 
 def review(state: Any, rows: Floats, nodes: Ints, lesson: Ints) -> bool:
     """Deal with a lesson of any kind, and return True; or leave it to `learn`, which gets each labelled look once."""
     return False
+
+
+def group_of(state: Any) -> int:
+    """The group of the pass just answered, or NO_GROUP. A learner that forms groups is asked before any label too."""
+    return FORMS_NONE
 
 
 def is_due(state: Any) -> bool:
@@ -130,7 +136,7 @@ def _dispatch_on_state(step: Callable[..., Any]) -> None:
         return _steps.get((step, state.instance_class), step)
 
 
-for _step in (predict, learn, review, is_due, pool):
+for _step in (predict, learn, review, group_of, is_due, pool):
     _dispatch_on_state(_step)
 
 
@@ -148,11 +154,11 @@ def choose(answers: Answers, row: int, column: int, probabilities: Floats, accep
 @inlined
 def among(present: Mask, probabilities: Floats) -> bool:
     """Share out the probability of the classes that are gone. Returns whether the others had any."""
-    kept, gone = 0.0, 0
+    kept, gone = 0.0, 0.0
     for c in range(len(present)):
-        kept, gone = kept + (probabilities[c] if present[c] else 0.0), gone + (not present[c])
+        kept, gone = (kept + probabilities[c], gone) if present[c] else (kept, gone + probabilities[c])
     for c in range(len(present) if gone else 0):
-        probabilities[c] = probabilities[c] / kept if present[c] and kept > 0 else 0.0
+        probabilities[c] = probabilities[c] / kept * (kept + gone) if present[c] and kept > 0 else 0.0
     return kept > 0
 
 
@@ -172,13 +178,14 @@ def follow(state: Any, plan: Plan, memory: Floats, answers: Answers, first: int,
     lessons, classes = plan.lessons, len(present)
     for n in range(len(lessons) + 1):
         last = lessons[n, AFTER] if n < len(lessons) else len(plan.passes)
-        for i in range(first, last if classes else 0):
+        for i in range(first, last if classes or group_of(state) != FORMS_NONE else 0):
             alone, pooled = answers.alone[i, :classes], answers.pooled[i, :classes]
             accepted = predict(state, plan.x[i], plan.nodes[i], alone) & among(present, alone)
             choose(answers, i, ALONE, alone, accepted)
             if plan.passes[i] != NO_PASS:
                 accepted = pool(state, alone, accepted, memory[plan.passes[i]], pooled) & among(present, pooled)
                 choose(answers, i, POOLED, pooled, accepted)
+            answers.groups[i] = max(group_of(state), NO_GROUP)
         first = last
         if n < len(lessons):
             start, stop, kind = lessons[n, START], lessons[n, STOP], lessons[n, KIND]

@@ -18,6 +18,6 @@ class Passes:
 
     def laid_out(self, layout: tuple[int, int], width: int) -> Floats:
         """Evidence gathered before a class or feature was known cannot be compared, so pooling restarts."""
-        if layout != self.layout:
+        if layout != self.layout or width != self.memory.shape[1]:
             self.memory, self.layout = np.zeros((len(self.memory), width)), layout
         return self.memory

@@ -32,6 +32,7 @@ def _state_from_2(state: Tree, from_a_model: bool) -> Tree:
         "contacts": _contacts_from_2(old["contacts"]),
         "reports": [_report_from_2(said, names) for said in (*old["contacts"]["open"], *old["contacts"]["closed"])],
         "scores": scores,
+        "era": 1,
         "sources": {"trained_on": state["trained_on"], "parts": []},
     }
     outbox = state["delivery"]["outbox"]
@@ -78,7 +79,7 @@ def _contacts_from_2(old: Tree) -> Tree:
 def _report_from_2(said: Tree, names: list[str]) -> list[Any]:
     verdict = None if said["choice"] < NO_CLASS else [*names, UNKNOWN][said["choice"]]
     counts = said["number"], said["looks"], said.get("unknown_looks", 0)
-    rest = said.get("last"), said.get("motion"), said.get("alerts", []), said.get("said_closed", False)
+    rest = said.get("last"), said.get("motion"), said.get("alerts", []), said.get("said_closed", False), None
     return [*counts, verdict, dict(zip(names, said["probabilities"], strict=False)), *rest]
 
 

@@ -28,6 +28,7 @@ def export_engine(engine: Engine, model: Learner) -> Tree:
     reported = dict.fromkeys([*still_open, *islice(reversed(contacts.waiting), _CLOSED_IN_DETAIL)])
     return {
         "model": model.export(),
+        "era": engine.era,
         "settings": asdict(engine.settings),
         "classes": {"names": engine.classes.names, "labels": engine.classes.labels},
         "features": engine.columns.features,
@@ -49,7 +50,7 @@ def restore_engine(saved: Tree, model: Learner) -> Engine:
     """`model` must be new, and of the kind that was saved."""
     settings = saved["settings"] | {"alerts": tuple(AlertRule(*rule) for rule in saved["settings"]["alerts"])}
     engine = Engine(model.restore(saved["model"]), **settings)
-    engine.classes = Classes(**saved["classes"])
+    engine.classes, engine.era = Classes(**saved["classes"]), saved["era"]
     engine.columns.features, engine.columns.candidates = saved["features"], dict.fromkeys(saved["candidates"])
     engine.profiles.moments = Moments(**saved["profiles"])
     engine.trackers.restore(saved["trackers"])

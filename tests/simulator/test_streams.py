@@ -49,7 +49,8 @@ def test_making_a_stream_in_smaller_blocks_changes_nothing_but_the_sensors_noise
 
 @pytest.mark.parametrize("name", bundled_scenarios())
 def test_events_are_numbered_in_time_order_and_labels_follow_their_pass(name):
-    table = columns(load_scenario(name, ["link.delay=0", "sensors.clutter=0"]), detections=30_000, reveal=True)
+    changes = ["link.delay=0", "sensors.clutter=0", *["labels.missing=0.5"] * (name == "few-labels")]
+    table = columns(load_scenario(name, changes), detections=30_000, reveal=True)
     asked = table["kind"] == DETECTION
     assert asked.sum() == 30_000
     assert (table["seq"] == np.arange(len(asked))).all()

@@ -36,7 +36,8 @@ export const mark = (name, attributes = {}) =>
 
 export const swatch = (name) => svg("svg", { viewBox: "-6 -6 12 12", "aria-hidden": true }, mark(name));
 
-export const tag = (name) => html("span", { class: "tag", title: name }, swatch(name), html("span", {}, name));
+export const tag = (name, group) =>
+  html("span", { class: "tag", title: name }, swatch(name), html("span", {}, group ?? name));
 
 /** What a contact's label says of its verdict. */
 export function outcome(contact) {

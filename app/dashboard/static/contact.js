@@ -13,7 +13,7 @@ let mostUncertain;
 function headline(contact) {
   const passing = contact.state === "open" ? ", still open" : "";
   return [
-    tag(contact.class),
+    tag(contact.class, contact.group),
     html("b", {}, contact.probability == null ? "" : percent(contact.probability)),
     html("span", { class: "note" }, `after ${several(contact.looks, "look")}${passing}`),
     contact.label != null &&

@@ -16,7 +16,7 @@ function row(contact) {
     "button",
     { type: "button", value: contact.key, "aria-current": contact.key === choice.key },
     html("span", { class: "name clip", title: nameOf(contact) }, html("bdi", {}, nameOf(contact))),
-    tag(contact.class),
+    tag(contact.class, contact.group),
     html("span", { class: "bar" }, fill),
     html("span", { class: "figure" }, percent(contact.probability)),
     html("span", { class: "figure looks clip note" }, several(contact.looks, "look")),

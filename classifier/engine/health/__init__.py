@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....broker.events import CONDITIONS, DETECTION, FIX, Block
+from ....broker.events import CONDITIONS, DETECTION, FIX, Block, Ints
 from ...kernels.compiled import bind
 from ...storage.archive import Tree
 from ..columns import NodeNumbers
@@ -32,13 +32,15 @@ class Health:
         self._conditions, followed = list(conditions), conditions[:MOST_CONDITIONS]
         self._features = WatchedFeatures(followed, len(followed) + MOST_READINGS, (*conditions, *FIX))
         self._nodes, self._keys, self._state = NodeNumbers(), _ContactKeys(), HealthState.empty()
+        self.useless: dict[str, Ints] = {}  # by reading, the rows of the last block in which it was stuck or biased
         self._scratch = np.zeros((2, 2 * len(followed)))
         numbers, changes = np.zeros(0, np.int64), np.zeros(0, CHANGE)
-        looks = NumberedLooks(numbers, np.zeros(0), numbers, numbers, np.zeros((0, 0)))
+        looks = NumberedLooks(numbers, np.zeros(0), numbers, numbers, np.zeros((0, 0)), numbers)
         self._watch = bind(watch, self._state, looks, self._scratch, changes, name="the nodes' health")
 
     def watch(self, block: Block) -> list[HealthChange]:
         """A node's first detection reports it `sound`. Detections that name no node are passed over."""
+        self.useless = {}
         rows = np.flatnonzero(block.kind == DETECTION)
         names = block.node[rows].tolist()
         if names.count(None) == len(names):
@@ -51,8 +53,12 @@ class Health:
         if self._state.channels.shape != (len(self._nodes), values.shape[1]):
             self._state = self._state.resized(len(self._nodes), values.shape[1])
         changes = np.empty(2 * len(rows), CHANGE)
-        looks = NumberedLooks(rows, block.seconds[rows].astype(np.float64, copy=False), nodes, contacts, values)
-        count = self._watch(self._state, looks, self._scratch, changes)
+        seconds, faults = block.seconds[rows].astype(np.float64, copy=False), np.zeros(len(rows), np.int64)
+        count = self._watch(
+            self._state, NumberedLooks(rows, seconds, nodes, contacts, values, faults), self._scratch, changes
+        )
+        if np.count_nonzero(faults):
+            self.useless = {name: rows[faults >> j & 1 > 0] for j, name in enumerate(self._features.names)}
         return [self._described(*change) for change in changes[:count].tolist()] if count else []
 
     def states(self) -> dict[str, HealthChange]:

@@ -32,6 +32,7 @@ class NumberedLooks(NamedTuple):
     node: Ints
     contact: Ints  # a key
     values: Floats  # the conditions, then the readings
+    faults: Ints  # is given a bit for each of them that is stuck or biased
 
 
 def watch(state: HealthState, looks: NumberedLooks, scratch: Floats, changes: Records) -> int:
@@ -43,7 +44,9 @@ def watch(state: HealthState, looks: NumberedLooks, scratch: Floats, changes: Re
             if not math.isnan(looks.time[i]):
                 advance_clock(totals, looks.time[i])
             new_contact = _hear(state, looks.node[i], looks.contact[i])
-            faulty = _read(state, looks.node[i], looks.contact[i], new_contact, looks.values[i], scratch)
+            faulty, looks.faults[i] = _read(
+                state, looks.node[i], looks.contact[i], new_contact, looks.values[i], scratch
+            )
             if faulty or state.nodes[looks.node[i]].state != SOUND:
                 _settle(state, looks.node[i], looks.row[i], changes)
             _check_silence(state, totals.detections % totals.nodes, looks.row[i], changes)
@@ -68,8 +71,8 @@ def _hear(state: HealthState, n: int, contact: int) -> bool:
 
 
 @inlined
-def _read(state: HealthState, n: int, key: int, new_contact: bool, values: Floats, scratch: Floats) -> bool:
-    """Returns whether any of the look's readings has a fault."""
+def _read(state: HealthState, n: int, key: int, new_contact: bool, values: Floats, scratch: Floats) -> tuple[bool, int]:
+    """Returns whether any of the look's readings has a fault, and which are of no use."""
     totals, slot, terms, step = state.totals[0], key % CONTACTS_REMEMBERED, scratch[0], scratch[1]
     contact, conditions = state.contacts[slot], len(terms) // 2
     totals.contacts += _LONE_LOOK if key == NO_CONTACT else 1.0 * (contact.key != key)
@@ -85,7 +88,7 @@ def _read(state: HealthState, n: int, key: int, new_contact: bool, values: Float
             square += step[term] ** 2
         for term in range(len(terms)):
             step[term] *= 1 / square
-    faults = 0
+    faults = useless = 0
     for j in range(conditions, len(values)):
         if not math.isnan(values[j]):
             channel = state.channels[n, j]
@@ -95,7 +98,8 @@ def _read(state: HealthState, n: int, key: int, new_contact: bool, values: Float
             if comparable and channel.run < 3:
                 compare(state, n, j, values[j], slot, terms, step)
             faults += channel.stuck + channel.spiking + channel.biased
-    return faults > 0
+            useless |= (channel.stuck or channel.biased) << j
+    return faults > 0, useless
 
 
 @outlined

@@ -1,10 +1,10 @@
 """Taking the conditions out of a look. For each feature, with s its logarithm or itself:
 
-    value = (s - centre) · factor - Σ slope · term - Σ table(condition) - its node's offset
-    noise = exp(Σ noise slope · basis)
+    value = (s - centre) · factor - Σ slope · term - Σ table(condition) - its node's offset - shift
+    noise = exp(Σ noise slope · basis) · its node's factor
 
 The basis is 1, then each condition and its logarithm. A term is the product of two entries of the basis. A table
-is a broken line, for the steps and ripples that the terms miss. curve_fitting.py finds all these numbers.
+is a broken line, for the steps and ripples that the terms miss. The shift is how far the readings have drifted.
 """
 
 import math
@@ -13,20 +13,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....broker.events import Floats, Ints, Mask
+from ....broker.events import Floats, Ints
 from ...kernels.compiled import inlined, outlined
 from ..arithmetic import clip, dot
 from ..state import Shapes
-from .nodes import OFFSET, distrust, is_stuck
 
 MOST_KNOTS = 48
 MOST_PAIRED = 6  # conditions whose products with each other are terms
+MOST_NODES = 256  # later ones are taken to be like the rest
+GROUP = 32  # numbers are correlated only within groups of so many, which keeps the cost linear
 FARTHEST = 1e3  # values are cut off here, so that no square overflows
 
 # The rows of Curves.scales, by feature. A FACTOR of 0 marks one that has not varied yet.
-LOGGED, CENTRE, FACTOR, TAILS = range(4)  # the last is the degrees of freedom of its noise, as Student's t
+IS_READING, LOGGED, CENTRE, FACTOR = range(4)
+SHIFT, RATE = 4, 5  # its drift, and how fast that grows with each pass
+TAILS, CARRY = 6, 7  # of its noise: the degrees of freedom, as Student's t, and the correlation from look to look
+# A reading goes missing below its FLOOR, which is blurred by the variance SOFTNESS, and at random at the rate DROPOUT.
+# That is 0 if it has no floor. LEVEL and BREADTH are the mean and variance of all vessels' values.
+FLOOR, SOFTNESS, DROPOUT, LEVEL, BREADTH = range(8, 13)
 # The columns of Curves.spans, by condition: it is held between LOW and HIGH, and its logarithm is taken from ORIGIN.
-LOW, HIGH, ORIGIN, MIDDLE, STRETCH, LOG_MIDDLE, LOG_STRETCH, LEAST_SEEN, MOST_SEEN = range(9)
+COLUMN, KNOTS, LOW, HIGH, ORIGIN, MIDDLE, STRETCH, LOG_MIDDLE, LOG_STRETCH = range(9)
+OFFSET, EXTRA_NOISE = range(2)  # of a node
+# The rows of an adjusted look. A missing VALUE may have been below its BOUND.
+VALUE, NOISE, BOUND, EFFECT = range(4)
 
 
 def term_pairs(conditions: int) -> Ints:
@@ -39,93 +48,72 @@ def term_pairs(conditions: int) -> Ints:
 class Curves(NamedTuple):
     scales: Floats
     spans: Floats
-    pairs: Ints
     slopes: Floats  # by feature and term
     noise_slopes: Floats  # by feature and entry of the basis
-    knot_count: Ints  # by condition; 0 if it needs no table
-    knots: Floats
+    knots: Floats  # by condition
     tables: Floats  # by condition, knot and feature
-    guesswork: Floats  # by condition and feature: the variance that is added when the condition is missing
-    scratch_columns: Ints  # of the conditions
-    scratch_is_reading: Mask
+    if_missing: Floats  # by condition and feature: the variance that is added when the condition is missing
+    nodes: Floats  # by node, OFFSET and EXTRA_NOISE, and feature. The last stands for no node, and stays zero.
+    correlation: Floats  # of the first features' noise, within passes; zero if passes have had one look each
+    scratch_pairs: Ints
     scratch_terms: Floats
-    scratch_effect: Floats  # of the conditions on each feature of the latest look
 
     @classmethod
     def blank(cls, is_condition: Sequence[bool]) -> "Curves":
         width, count = len(is_condition), sum(is_condition)
-        terms = len(term_pairs(count))
-        return cls(
-            scales=np.zeros((4, width)),
-            spans=np.zeros((count, 9)),
-            pairs=np.zeros((terms, 2), np.int64),
-            slopes=np.zeros((width, terms)),
-            noise_slopes=np.zeros((width, 1 + 2 * count)),
-            knot_count=np.zeros(count, np.int64),
-            knots=np.zeros((count, MOST_KNOTS)),
-            tables=np.zeros((count, MOST_KNOTS, width)),
-            guesswork=np.zeros((count, width)),
-            scratch_columns=np.flatnonzero(is_condition),
-            scratch_is_reading=~np.array(is_condition, bool),
-            scratch_terms=np.ones(terms),
-            scratch_effect=np.zeros(width),
-        )
+        pairs, scales, spans = term_pairs(count), np.zeros((13, width)), np.zeros((count, 9))
+        scales[IS_READING], spans[:, COLUMN] = np.logical_not(is_condition), np.flatnonzero(is_condition)
+        shapes = (width, len(pairs)), (width, 1 + 2 * count), (count, MOST_KNOTS), (count, MOST_KNOTS, width)
+        more = (count, width), (MOST_NODES + 1, 2, width), (min(width, GROUP),) * 2
+        return cls._make([scales, spans, *map(np.zeros, shapes + more), pairs, np.ones(len(pairs))])
 
     def filled(self) -> Shapes:
-        return dict.fromkeys(["knots", "tables"], (len(self.knots), self.knot_count.max(initial=0)))
+        knots, nodes = int(self.spans[:, KNOTS].max(initial=0)), np.flatnonzero(self.nodes.any(axis=(1, 2)))
+        return {"nodes": (nodes.max(initial=-1) + 1,)} | dict.fromkeys(["knots", "tables"], (len(self.knots), knots))
 
 
 @outlined
-def adjust(curves: Curves, own: Floats, row: Floats, value: Floats, noise: Floats) -> None:
-    """Fill in each feature's value, or NaN, and the variance of its noise. `own` is its node's row of Nodes."""
-    scales, spans, pairs, slopes, noise_slopes, knot_count, knots, tables, guesswork = curves[:9]
-    columns, is_reading, terms, effect = curves[9:]
+def adjust(curves: Curves, node: int, row: Floats, look: Floats) -> None:
+    scales, spans, slopes, noise_slopes, knots, tables, if_missing, nodes, _, pairs, terms = curves
+    node = node if 0 <= node < MOST_NODES else MOST_NODES
     for j in range(len(row)):
-        effect[j] = noise[j] = 0.0
+        look[EFFECT, j], look[NOISE, j] = nodes[node, OFFSET, j] + scales[SHIFT, j], 0.0
     for k in range(len(spans)):
-        span, condition = spans[k], row[columns[k]]
-        if math.isnan(condition) or not span[STRETCH]:
+        condition = row[int(spans[k, COLUMN])]
+        if math.isnan(condition) or not spans[k, STRETCH]:
             terms[2 * k + 1] = terms[2 * k + 2] = 0.0
             for j in range(len(row)):
-                noise[j] += guesswork[k, j]
+                look[NOISE, j] += if_missing[k, j]
             continue
-        condition = min(max(condition, span[LOW]), span[HIGH])
-        terms[2 * k + 1] = (condition - span[MIDDLE]) * span[STRETCH]
-        terms[2 * k + 2] = (math.log(condition - span[ORIGIN]) - span[LOG_MIDDLE]) * span[LOG_STRETCH]
-        if knot_count[k]:
-            knot, share = _between(knots[k, : knot_count[k]], condition)
+        condition = min(max(condition, spans[k, LOW]), spans[k, HIGH])
+        terms[2 * k + 1] = (condition - spans[k, MIDDLE]) * spans[k, STRETCH]
+        terms[2 * k + 2] = (math.log(condition - spans[k, ORIGIN]) - spans[k, LOG_MIDDLE]) * spans[k, LOG_STRETCH]
+        if spans[k, KNOTS]:
+            below = 0
+            for above in range(1, int(spans[k, KNOTS]) - 1):
+                below += condition > knots[k, above]
+            share = min(max((condition - knots[k, below]) / (knots[k, below + 1] - knots[k, below]), 0.0), 1.0)
             for j in range(len(row)):
-                effect[j] += tables[k, knot, j] * (1 - share) + tables[k, knot + 1, j] * share
+                look[EFFECT, j] += tables[k, below, j] * (1 - share) + tables[k, below + 1, j] * share
     for t in range(noise_slopes.shape[1], len(terms)):
         terms[t] = terms[pairs[t, 0]] * terms[pairs[t, 1]]
 
     for j in range(len(row)):
         reading, exponent = row[j], noise_slopes[j, 0]
-        if is_reading[j]:
-            effect[j] += dot(slopes[j], terms)
+        if scales[IS_READING, j]:
+            look[EFFECT, j] += dot(slopes[j], terms)
             exponent = dot(noise_slopes[j], terms)
-        unusable = math.isnan(reading) or (scales[LOGGED, j] != 0 and reading <= 0)
-        if unusable or not scales[FACTOR, j] or is_stuck(own, j, reading):
-            value[j] = math.nan
-            continue
-        on_scale = math.log(reading) if scales[LOGGED, j] else reading
-        value[j] = clip((on_scale - scales[CENTRE, j]) * scales[FACTOR, j], FARTHEST) - effect[j] - own[OFFSET, j]
-        noise[j] += math.exp(clip(exponent, 2 * math.log(FARTHEST))) * distrust(own, j)
+        if scales[LOGGED, j]:
+            reading = math.log(reading) if reading > 0 else math.nan
+        value = clip((reading - scales[CENTRE, j]) * scales[FACTOR, j], FARTHEST) - look[EFFECT, j]
+        look[VALUE, j] = value if scales[FACTOR, j] and not math.isnan(reading) else math.nan
+        look[NOISE, j] += math.exp(clip(exponent, 2 * math.log(FARTHEST))) * (1 + nodes[node, EXTRA_NOISE, j])
+        look[BOUND, j] = scales[FLOOR, j] - look[EFFECT, j]
 
 
 @inlined
-def _between(knots: Floats, condition: float) -> tuple[int, float]:
-    """The knot below a condition, and the condition's share of the way to the next."""
-    knot = 0
-    for above in range(1, len(knots) - 1):
-        knot += condition > knots[above]
-    return knot, min(max((condition - knots[knot]) / (knots[knot + 1] - knots[knot]), 0.0), 1.0)
-
-
-@inlined
-def moved(scales: Floats, j: int, reading: float, step: float) -> float:
-    """The reading whose value would be greater by `step`."""
-    if not step or not scales[FACTOR, j]:
-        return reading
-    step /= scales[FACTOR, j]
-    return reading * math.exp(clip(step, 50.0)) if scales[LOGGED, j] else reading + step
+def in_usual_conditions(scales: Floats, look: Floats, row: Floats, out: Floats) -> None:
+    """A look less its conditions' effect, in its own units, which keep their meaning when the curves are refitted."""
+    for j in range(len(row)):
+        step = look[EFFECT, j] / scales[FACTOR, j] if scales[FACTOR, j] else 0.0
+        out[j] = row[j] * math.exp(-clip(step, 50.0)) if step and scales[LOGGED, j] else row[j] - step

@@ -1,10 +1,9 @@
-"""The likelihood of a summary under each class: a few Gaussian components, which share one covariance.
+"""How well each of a few components explains a summary. They share one covariance, and have Student's tails:
 
-    summary ~ N(mean of the component + shift + Σ slope of its class · response,  width · (variation + noise))
+    summary ~ t(mean of the component + Σ slope · response,  width · (variation + noise))
 
-`variation` is the covariance between vessels, and `noise` that of this summary. `shift` follows drift. A response
-is the pass's mean of a condition, or its square. mixture_fitting.py finds the numbers, and each lesson in between
-moves the nearest mean.
+`variation` is the covariance between vessels, and `noise` that of this summary. A response is the pass's mean of a
+condition, or its square. After the components comes the background, which stands for any other vessel.
 """
 
 import math
@@ -14,162 +13,144 @@ import numpy as np
 
 from ....broker.events import Floats, Ints
 from ...kernels.compiled import inlined, outlined
-from ..arithmetic import clip, normalise
+from ..arithmetic import clip, softmax
 from ..state import Shapes
-from .curves import MOST_PAIRED
-from .summary import NOISE, VALUE
+from .curves import GROUP, MOST_PAIRED, NOISE, VALUE
 
-GROUP = 32  # dimensions are correlated only within groups of so many, which keeps the cost linear in their number
-MOST_COMPONENTS = 4  # of a class
-FARTHEST_RESPONSE = 3.0
+MOST_CLUSTERS, FARTHEST_RESPONSE = 24, 3.0
+_SPARE_COMPONENTS = 32  # beyond one for each class
 _IMPLAUSIBLE = 4.5**2
-_PRIOR_CONTACTS = 3.0  # added to each class's frequency
+_STRANGE = 4.0  # the normal quantile of the distance beyond which a vessel is unlike a component
 
 DIMENSIONS, COMPONENTS, RESPONSES = range(3)
-SIZE, SHARE, WIDTH = range(3)  # a component's evidence, its share of its class, and its factor on the covariance
+# A component's log share of the traffic, its factor on the covariance, its labels, and its group's number.
+LOG_SHARE, WIDTH, LABELS, NUMBER = range(4)
+FREEDOM, TOLERANCE = range(2)  # Student's, and the factor on the distance at which a vessel is a stranger
+CHANCE, DISTANCE, _DEVIATION, _USED = range(4)  # the rows of Mixture.scratch
 
 
 class Mixture(NamedTuple):
     sizes: Ints  # how many DIMENSIONS, COMPONENTS and RESPONSES are in use
+    tuning: Floats
     source: Ints  # each dimension's column of a summary
-    owner: Ints  # each component's class
-    components: Floats  # by SIZE, SHARE and WIDTH
-    means: Floats  # by dimension and component
     responses: Ints  # each one's column of a summary, and its power
-    slopes: Floats  # by response, dimension and class
+    components: Floats
+    means: Floats  # by dimension and component
+    breadth: Floats  # by dimension: the background's variance
+    slopes: Floats  # by response, dimension and component
     variation: Floats  # entry [d, k] pairs dimension d with the kth of its group
-    noise_correlation: Floats
-    shift: Floats  # by column of a summary
-    frequency: Floats  # of each class among recent contacts
-    scratch_errors: Floats  # by dimension and component
-    scratch_variance: Floats  # by dimension; 0 if it was left out
-    scratch_distance: Floats  # by component
-    scratch_used: Ints
+    noise_factors: Floats  # the same, to be multiplied by two deviations of a summary
+    scratch: Floats
+    scratch_errors: Floats  # by dimension and component, and last its variance, or 0 if it was left out
     scratch_matrix: Floats
 
     @classmethod
     def blank(cls, classes: int, features: int, conditions: int) -> "Mixture":
-        dimensions, components, responses = 2 * features, MOST_COMPONENTS * classes, 2 * min(conditions, MOST_PAIRED)
-        group = min(dimensions, GROUP)
-        return cls(
-            sizes=np.zeros(3, np.int64),
-            source=np.zeros(dimensions, np.int64),
-            owner=np.zeros(components, np.int64),
-            components=np.zeros((3, components)),
-            means=np.zeros((dimensions, components)),
-            responses=np.zeros((responses, 2), np.int64),
-            slopes=np.zeros((responses, dimensions, classes)),
-            variation=np.zeros((dimensions, group)),
-            noise_correlation=np.zeros((dimensions, group)),
-            shift=np.zeros(dimensions),
-            frequency=np.zeros(classes),
-            scratch_errors=np.zeros((dimensions, components)),
-            scratch_variance=np.zeros(dimensions),
-            scratch_distance=np.zeros(components),
-            scratch_used=np.zeros(group, np.int64),
-            scratch_matrix=np.zeros((group + 1, group + components)),
+        size, count, responses = 2 * features, classes + _SPARE_COMPONENTS + 1, 2 * min(conditions, MOST_PAIRED)
+        group = min(size, GROUP)
+        shapes = (4, count), (size, count), (size,), (responses, size, count), (size, group), (size, group)
+        scratch = (4, max(count, group)), (size, count + 1), (group, group + count)
+        numbers = np.zeros(size, np.int64), np.zeros((responses, 2), np.int64)
+        return cls._make(
+            [np.zeros(3, np.int64), np.ones(2), *numbers, *(np.zeros(shape) for shape in shapes + scratch)]
         )
 
     def filled(self) -> Shapes:
-        dimensions, components, responses = self.sizes
+        size, count, responses = self.sizes
         return {
-            "source": (dimensions,),
-            "owner": (components,),
-            "components": (3, components),
-            "means": (dimensions, components),
-            "responses": (responses,),
-            "slopes": (responses, dimensions),
-            **dict.fromkeys(["variation", "noise_correlation"], (dimensions, dimensions)),
+            **dict.fromkeys(["source", "breadth"], (size,)),
+            **dict.fromkeys(["variation", "noise_factors"], (size, size)),
+            **{"responses": (responses,), "slopes": (responses, size, count)},
+            **{"components": (4, count + 1), "means": (size, count + 1)},
         }
 
 
 @outlined
-def judge(mixture: Mixture, summary: Floats, out: Floats) -> tuple[int, float]:
-    """Fill in each class's probability. Returns how many dimensions were used, and the least squared distance."""
-    components, distance = mixture.sizes[COMPONENTS], mixture.scratch_distance
+def judge(mixture: Mixture, summary: Floats) -> float:
+    """Find each component's CHANCE and squared DISTANCE. Returns the least distance, over that of a stranger."""
+    sizes, tuning, source, _, components, means, breadth, _, _, _, scratch, errors, _ = mixture
+    count, freedom, used, background, nearest = sizes[COMPONENTS], tuning[FREEDOM], 0, 0.0, math.inf
     _compare(mixture, summary)
-    for m in range(components):
-        distance[m] = 0.0
-    used = 0
-    for first in range(0, mixture.sizes[DIMENSIONS], GROUP):
-        used += _add_distances(mixture, summary, first)
-
-    scores, nearest, highest = mixture.scratch_matrix[0], math.inf, -math.inf
-    for m in range(components):
-        width = mixture.components[WIDTH, m] * (1 + 1 / mixture.components[SIZE, m])
-        distance[m] /= width
-        scores[m] = -(distance[m] + used * math.log(width)) / 2
-        nearest, highest = min(nearest, distance[m]), max(highest, scores[m])
-    for c in range(len(out)):
-        out[c] = 1e-300
-    for m in range(components):
-        prior = mixture.components[SHARE, m] * (mixture.frequency[mixture.owner[m]] + _PRIOR_CONTACTS)
-        out[mixture.owner[m]] += prior * math.exp(scores[m] - highest)
-    normalise(out)
-    return used, nearest
+    for m in range(count):
+        scratch[DISTANCE, m] = 0.0
+    for first in range(0, sizes[DIMENSIONS], GROUP):
+        size, volume = 0, 1.0
+        for d in range(first, min(first + GROUP, sizes[DIMENSIONS])):
+            if errors[d, -1]:
+                noise = summary[NOISE, source[d]]
+                scratch[_USED, size], scratch[_DEVIATION, size] = d, math.sqrt(noise)
+                background += (summary[VALUE, source[d]] - means[d, count]) ** 2 / (breadth[d] + noise)
+                size, volume = size + 1, volume * (breadth[d] + noise)
+        used, background = used + size, background + math.log(volume / _add_distances(mixture, first, size))
+    for m in range(count):
+        width = components[WIDTH, m]
+        distance = scratch[DISTANCE, m] = scratch[DISTANCE, m] / width
+        misfit = (freedom + used) * math.log(1 + distance / freedom) + used * math.log(width)
+        scratch[CHANCE, m], nearest = components[LOG_SHARE, m] - misfit / 2, min(nearest, distance)
+    scratch[CHANCE, count] = components[LOG_SHARE, count] - background / 2
+    softmax(scratch[CHANCE, : count + 1])
+    share = 2 / (9 * max(used, 1))  # a chi-squared quantile, by Wilson and Hilferty's formula
+    return float(nearest / (tuning[TOLERANCE] * max(used, 1) * (1 - share + _STRANGE * math.sqrt(share)) ** 3))
 
 
 @inlined
 def _compare(mixture: Mixture, summary: Floats) -> None:
-    """Find each dimension's errors and variance.
-
-    A few values that no class comes near are faults, and are left out. If half are so, the vessel is what is strange.
-    """
-    errors, variance, components = mixture.scratch_errors, mixture.scratch_variance, mixture.sizes[COMPONENTS]
-    balance = 0
-    for d in range(mixture.sizes[DIMENSIONS]):
-        column = mixture.source[d]
-        value, variance[d] = summary[VALUE, column] - mixture.shift[column], 0.0
-        for m in range(components):
-            errors[d, m] = value - mixture.means[d, m]
-        for r in range(mixture.sizes[RESPONSES]):
-            response = clip(summary[VALUE, mixture.responses[r, 0]], FARTHEST_RESPONSE)
-            if not math.isnan(summary[VALUE, mixture.responses[r, 0]]):
-                response *= response if mixture.responses[r, 1] == 2 else 1.0
-                for m in range(components):
-                    errors[d, m] -= response * mixture.slopes[r, d, mixture.owner[m]]
+    """A few values that no component comes near are faults, and are left out. If half are, the vessel is strange."""
+    sizes, _, source, responses, components, means, _, slopes, variation, factors, _, errors, _ = mixture
+    count, balance = sizes[COMPONENTS], 0
+    for d in range(sizes[DIMENSIONS]):
+        value, errors[d, -1] = summary[VALUE, source[d]], 0.0
+        for m in range(count):
+            errors[d, m] = value - means[d, m]
+        for r in range(sizes[RESPONSES]):
+            if not math.isnan(summary[VALUE, responses[r, 0]]):
+                response = clip(summary[VALUE, responses[r, 0]], FARTHEST_RESPONSE)
+                response *= response if responses[r, 1] == 2 else 1.0
+                for m in range(count):
+                    errors[d, m] -= response * slopes[r, d, m]
         if not math.isnan(value):
-            own, plausible = mixture.variation[d, d % GROUP] + summary[NOISE, column], False
-            for m in range(components):
-                plausible |= errors[d, m] ** 2 < _IMPLAUSIBLE * own * mixture.components[WIDTH, m]
-            variance[d], balance = (own, balance + 1) if plausible else (-own, balance - 1)
-    for d in range(mixture.sizes[DIMENSIONS]):
-        variance[d] = max(variance[d], 0.0) if balance > 0 else abs(variance[d])
+            own, plausible = variation[d, d % GROUP] + factors[d, d % GROUP] * summary[NOISE, source[d]], False
+            for m in range(count):
+                plausible |= errors[d, m] ** 2 < _IMPLAUSIBLE * own * components[WIDTH, m]
+            errors[d, -1], balance = (own, balance + 1) if plausible else (-own, balance - 1)
+    for d in range(sizes[DIMENSIONS]):
+        errors[d, -1] = max(errors[d, -1], 0.0) if balance > 0 else abs(errors[d, -1])
 
 
 @inlined
-def _add_distances(mixture: Mixture, summary: Floats, first: int) -> int:
-    """Mahalanobis distances over one group, by Gaussian elimination of [covariance | errors]."""
-    matrix, used, components = mixture.scratch_matrix, mixture.scratch_used, mixture.sizes[COMPONENTS]
-    deviations, size = matrix[-1], 0
-    for d in range(first, min(first + GROUP, mixture.sizes[DIMENSIONS])):
-        if mixture.scratch_variance[d]:
-            used[size], deviations[size] = d, math.sqrt(summary[NOISE, mixture.source[d]])
-            size += 1
-    for a in range(np.uint64(size)):
-        own = np.uint64(used[a])
-        for b in range(a, np.uint64(size)):
-            k = np.uint64(used[b] - first)
-            matrix[a, b] = mixture.variation[own, k] + mixture.noise_correlation[own, k] * deviations[a] * deviations[b]
-        for m in range(components):
-            matrix[a, np.uint64(size + m)] = mixture.scratch_errors[own, m]
+def _add_distances(mixture: Mixture, first: int, size: int) -> float:
+    """Mahalanobis distances over one group, by elimination of [covariance | errors]. Returns the determinant."""
+    sizes, _, _, _, _, _, _, _, variation, factors, scratch, errors, matrix = mixture
     # Unsigned indices spare numba its test for negative ones, which would stop these loops being vectorised.
-    for a in range(np.uint64(size)):
-        precision = 1 / matrix[a, a]
-        for m in range(components):
-            mixture.scratch_distance[m] += matrix[a, np.uint64(size + m)] ** 2 * precision
-        for b in range(a + np.uint64(1), np.uint64(size)):
+    width, count, determinant = np.uint64(size), np.uint64(sizes[COMPONENTS]), 1.0
+    for a in range(width):
+        d = np.uint64(scratch[_USED, a])
+        for b in range(a, width):
+            k = np.uint64(scratch[_USED, b] - first)
+            matrix[a, b] = variation[d, k] + factors[d, k] * scratch[_DEVIATION, a] * scratch[_DEVIATION, b]
+        for m in range(count):
+            matrix[a, width + m] = errors[d, m]
+    for a in range(width):
+        precision, determinant = 1 / matrix[a, a], determinant * matrix[a, a]
+        for m in range(count):
+            scratch[DISTANCE, m] += matrix[a, width + m] ** 2 * precision
+        for b in range(a + np.uint64(1), width):
             factor = matrix[a, b] * precision
-            for column in range(b, np.uint64(size + components)):
+            for column in range(b, width + count):
                 matrix[b, column] -= factor * matrix[a, column]
-    return size
+    return determinant
 
 
 @inlined
-def nearest_of(mixture: Mixture, label: int) -> int:
-    """The class's component that is nearest to the summary last judged, or -1 if it has none."""
-    best = -1
-    for m in range(mixture.sizes[COMPONENTS]):
-        if mixture.owner[m] == label and (best < 0 or mixture.scratch_distance[m] < mixture.scratch_distance[best]):
-            best = m
-    return best
+def draw_towards(mixture: Mixture, own: int, trust: float, one_pass: float, shared: float) -> None:
+    """Move a component towards the summary just judged, which is the share `one_pass` of all that it was fitted to.
+
+    All of them move by a `shared` part of the error, since young curves are often wrong for every class alike.
+    """
+    sizes, _, _, _, components, means, _, _, _, _, _, errors, _ = mixture
+    gain = min(one_pass / math.exp(components[LOG_SHARE, own]), 0.5)
+    for d in range(sizes[DIMENSIONS]):
+        if errors[d, -1]:
+            step = clip(errors[d, own], 3.5 * math.sqrt(errors[d, -1])) * trust
+            for m in range(sizes[COMPONENTS]):
+                means[d, m] += step * (shared + (1 - shared) * gain * (m == own))

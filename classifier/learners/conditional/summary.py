@@ -1,119 +1,109 @@
-"""A pass, summed up as each feature's robust mean and its spread.
+"""A pass, summed up look by look as each feature's robust mean and its spread.
 
     weight of a look = (tails + 1) / (tails + z²) · min(1, GROSS² / z²) / noise,  with z its error in deviations
     spread           = the mean of log(z² + QUIET), less what noise alone would give
 
 More looks shrink the noise of both, but not the vessel's own variation, which the mixture adds. So a long pass
-cannot count one vessel's quirks many times over.
+cannot count one vessel's quirks many times over. Noise that a look carries on from the last is taken out first.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ....broker.events import Floats, Ints
 from ...kernels.compiled import inlined, outlined
-from .curves import TAILS, Curves, adjust
+from .curves import BOUND, BREADTH, CARRY, DROPOUT, LEVEL, NOISE, SOFTNESS, TAILS, VALUE, Curves, adjust
 
-MOST_LOOKS = 32  # that are summed up at once
+MOST_LOOKS = 32  # that are summed up afresh
 GROSS = 4.5  # deviations, beyond which an error is probably a fault
 _QUIET = 0.01
 _USUAL_SPREAD, _SPREAD_NOISE = -1.03, 2.85  # the mean and variance of log(z² + _QUIET), for a standard Gaussian z
+_PROBIT = 1.7  # the logistic function of so many deviations is close to the normal distribution's
 
-# The sums of a pass are these four numbers for each feature in turn.
-LOOKS, WEIGHT, MEAN, LOG_SQUARES = range(4)
-SUMS = 4
+# A pass's sums are these for each feature in turn. LINK is the share of the LAST look's noise that the next one has.
+_LOOKS, _WEIGHT, _MEAN, _LOG_SQUARES, _LAST, _LAST_SCALE, _LINK, SUMS = range(8)
 # A summary has a row for VALUE and one for NOISE. Column 2j is feature j's mean, and 2j + 1 its spread.
-VALUE, NOISE = range(2)
 
 
-class Looks(NamedTuple):
-    """The looks in hand."""
-
-    rows: Floats
-    nodes: Ints  # rows of Nodes.table
-    values: Floats
-    noise: Floats
-
-    @classmethod
-    def blank(cls, features: int) -> "Looks":
-        rows, values, noise = np.zeros((3, MOST_LOOKS, features))
-        return cls(rows, np.zeros(MOST_LOOKS, np.int64), values, noise)
+@inlined
+def faintness(margin: Any, variance: Any, dropout: Any) -> tuple[Any, Any, Any]:
+    """For a value that is expected `margin` above its floor: the chance that it goes missing; and if it has, the
+    step and the precision of a look that would say as much."""
+    faint = 1 / (1 + np.exp(np.minimum(np.maximum(_PROBIT * margin / np.sqrt(variance), -30.0), 30.0)))
+    missing, bend = dropout + (1 - dropout) * faint, np.maximum(faint, 0.3)
+    precision = _PROBIT**2 * (1 - faint) * bend * (faint / missing) * (1 - dropout) / variance
+    return missing, -np.sqrt(variance) / (_PROBIT * bend), precision
 
 
 @outlined
-def summarise(curves: Curves, nodes: Floats, looks: Looks, count: int, sums: Floats) -> None:
-    """Work out the sums afresh from the first `count` looks in hand."""
-    values, noise, scales = looks.values, looks.noise, curves.scales
+def add(scales: Floats, j: int, look: Floats, carry: float, sums: Floats) -> bool:
+    """Add one feature of an adjusted look to its pass's sums. Returns whether it is grossly at odds with them."""
+    at, value, noise = SUMS * j, look[VALUE, j], look[NOISE, j]
+    mean, weight, link = sums[at + _MEAN], sums[at + _WEIGHT], sums[at + _LINK]
+    if math.isnan(value):
+        sums[at + _LINK] *= carry
+        if scales[DROPOUT, j]:
+            doubt = 1 / (weight + 1 / scales[BREADTH, j])
+            likely = (mean * weight + scales[LEVEL, j] / scales[BREADTH, j]) * doubt
+            variance = noise + scales[SOFTNESS, j] + doubt
+            _, step, precision = faintness(likely - look[BOUND, j], variance, scales[DROPOUT, j])
+            precision /= 1 - precision * doubt
+            sums[at + _WEIGHT] += precision + 1e-12
+            sums[at + _MEAN] += (likely + step - mean) * precision / sums[at + _WEIGHT]
+        return False
+    scale, fresh, tails = 1 / math.sqrt(noise), 1 - link * link, scales[TAILS, j]
+    reach = scale - link * sums[at + _LAST_SCALE]  # of the vessel's level on this error
+    error = (value - mean) * scale - link * (sums[at + _LAST] - mean) * sums[at + _LAST_SCALE]
+    square = error * error * weight / (fresh * weight + reach * reach + 1e-300)
+    belief = (tails + 1) * GROSS**2 / ((tails + square) * max(square, GROSS**2) * fresh)
+    sums[at + _WEIGHT] += belief * reach * reach
+    sums[at + _MEAN] += belief * reach * error / sums[at + _WEIGHT]
+    sums[at + _LOG_SQUARES] += math.log(square + _QUIET) if sums[at + _LOOKS] else 0.0
+    sums[at + _LOOKS] += 1
+    sums[at + _LAST], sums[at + _LAST_SCALE], sums[at + _LINK] = value, scale, carry * (square < GROSS**2)
+    return bool(square > GROSS**2)
+
+
+@outlined
+def summarise(curves: Curves, rows: Floats, nodes: Ints, stride: int, looks: Floats, sums: Floats) -> None:
+    """Work out the sums afresh, from looks that were `stride` apart. `looks` is working space."""
+    count = len(rows)
     for i in range(count):
-        adjust(curves, nodes[looks.nodes[i]], looks.rows[i], values[i], noise[i])
-    for j in range(values.shape[1]):
-        mean, tails, weights, present = _consensus(looks, count, j), scales[TAILS, j], 0.0, 0
-        for _ in range(2):
-            weights, pull, present = 0.0, 0.0, 0
-            for i in range(count):
-                error = values[i, j] - mean
-                if not math.isnan(error):
-                    weight = _weight(error * error / noise[i, j], tails) / noise[i, j]
-                    weights, pull, present = weights + weight, pull + weight * error, present + 1
-            mean += pull / weights if present else 0.0
-        logs, product = 0.0, 1.0
-        for i in range(count if present > 1 else 0):
-            square = (values[i, j] - mean) ** 2 / noise[i, j] * (present / (present - 1))
-            product *= 1.0 if math.isnan(square) else square + _QUIET
-            if product > 1e100:  # one logarithm of a product is much cheaper than one for each look
-                logs, product = logs + math.log(product), 1.0
-        at = SUMS * j
-        sums[at + LOOKS], sums[at + WEIGHT], sums[at + MEAN] = present, weights, mean
-        sums[at + LOG_SQUARES] = logs + math.log(product)
+        adjust(curves, nodes[i], rows[i], looks[i])
+    for j in range(rows.shape[1]):
+        first, carry = _consensus(looks, count, j), curves.scales[CARRY, j] ** stride
+        for at in range(SUMS * j, SUMS * j + SUMS):
+            sums[at] = 0.0
+        for i in range(first, first + count):
+            sums[SUMS * j + _LINK] *= i != count
+            add(curves.scales, j, looks[i if i < count else i - count], carry, sums)
 
 
 @inlined
-def _weight(square: float, tails: float) -> float:
-    return (tails + 1) * GROSS**2 / ((tails + square) * max(square, GROSS**2))
-
-
-@inlined
-def _consensus(looks: Looks, count: int, j: int) -> float:
+def _consensus(looks: Floats, count: int, j: int) -> int:
     """Of a few looks, the one that the others agree with most: a start that faults cannot pull."""
-    best, least, skip = 0.0, math.inf, 0
+    best, least, skip = 0, math.inf, 0
     for i in range(count):
-        value = looks.values[i, j]
+        value = looks[i, VALUE, j]
         if i >= skip and not math.isnan(value):
             skip, discord = i + count // 3, abs(value) * 1e-3  # in a tie, the more ordinary value wins
-            for k in range(count):
-                square = (looks.values[k, j] - value) ** 2 / (looks.noise[k, j] + looks.noise[i, j])
+            for k in range(0, count, 1 + count // 12):
+                square = (looks[k, VALUE, j] - value) ** 2 / (looks[k, NOISE, j] + looks[i, NOISE, j])
                 discord += square if square < 7.0 else 7.0
             if discord < least:
-                best, least = value, discord
+                best, least = i, discord
     return best
 
 
 @inlined
-def add_look(scales: Floats, look: Floats, sums: Floats, with_spread: bool) -> None:
-    """Bring the sums up to date with one more look's VALUE and NOISE."""
-    for j in range(len(sums) // SUMS):
-        at, noise, tails = SUMS * j, look[NOISE, j], scales[TAILS, j]
-        error = look[VALUE, j] - sums[at + MEAN]
-        if math.isnan(error):
-            continue
-        square = error * error * sums[at + WEIGHT] / (noise * sums[at + WEIGHT] + 1)
-        weight = _weight(square, tails) / noise
-        sums[at + LOOKS] += 1
-        sums[at + WEIGHT] += weight
-        sums[at + MEAN] += error * weight / sums[at + WEIGHT]
-        if with_spread:
-            sums[at + LOG_SQUARES] += math.log(square + _QUIET)
-
-
-@outlined
 def conclude(scales: Floats, sums: Floats, summary: Floats) -> None:
-    for j in range(len(sums) // SUMS):
+    for j in range(scales.shape[1]):
         at, tails = SUMS * j, scales[TAILS, j]
-        looks = sums[at + LOOKS]
-        summary[VALUE, 2 * j] = sums[at + MEAN] if looks else math.nan
+        weight, steps = sums[at + _WEIGHT], sums[at + _LOOKS] - 1
+        summary[VALUE, 2 * j] = sums[at + _MEAN] if weight > 1e-6 else math.nan
         # A lone look lies on its own mean, and so has the greatest weight.
-        summary[NOISE, 2 * j] = (tails + 1) / (tails * sums[at + WEIGHT])
-        summary[VALUE, 2 * j + 1] = sums[at + LOG_SQUARES] / looks - _USUAL_SPREAD if looks > 2 else math.nan
-        summary[NOISE, 2 * j + 1] = _SPREAD_NOISE / looks
+        summary[NOISE, 2 * j] = (tails + 1) / (tails * weight + 1e-9)
+        summary[VALUE, 2 * j + 1] = sums[at + _LOG_SQUARES] / steps - _USUAL_SPREAD if steps > 1 else math.nan
+        summary[NOISE, 2 * j + 1] = _SPREAD_NOISE / max(steps, 1.0)

@@ -1,4 +1,4 @@
-"""The mixture's working for the look that it judged last, as `explain` shows it."""
+"""What the classes' mixture can say beyond a verdict: its working, and which passes are worth labelling."""
 
 import math
 from collections.abc import Sequence
@@ -6,32 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from .curves import CENTRE, FACTOR, LOGGED
-from .knowledge import Knowledge
-from .mixture import FARTHEST_RESPONSE, SHARE, WIDTH
-from .summary import VALUE
+from . import memory, mixture
+from .curves import CENTRE, EFFECT, FACTOR, LOGGED, VALUE
+from .mixture_fitting import judge_all
+from .steps import Knowledge
+
+_NEXT_OF_A_KIND = 0.25  # of a label's worth is left, once one like it has been given
 
 
 def working(state: Knowledge, features: Sequence[Any]) -> list[dict[str, Any]]:
-    """For each class, by its likeliest component. A reading that is missing or set aside has no `evidence`."""
-    mixture, curves = state.mixture, state.curves
-    size, count, responses = mixture.sizes
-    means = np.flatnonzero(mixture.source[:size] % 2 == 0)
-    columns, owner = mixture.source[means] // 2, mixture.owner[:count]
-    sources, powers = mixture.responses[:responses].T
-    conditions = np.clip(state.scratch.summary[VALUE, sources], -FARTHEST_RESPONSE, FARTHEST_RESPONSE) ** powers
-    slopes = np.einsum("r,rdc->dc", np.nan_to_num(conditions), mixture.slopes[:responses, means])[:, owner]
-    values = mixture.means[means, :count] + slopes + (mixture.shift[::2] + curves.scratch_effect)[columns, None]
-    logged, centre, factor = (curves.scales[row, columns, None] for row in (LOGGED, CENTRE, FACTOR))
-    on_scale = centre + values / factor
-    expected = np.where(logged, np.exp(np.minimum(on_scale, 99)), on_scale)
+    """For each class, by its likeliest component, of the look that was judged last. A reading that is missing or set
+    aside has no `evidence`."""
+    classes, scales, (size, count, responses) = state.classes, state.curves.scales, state.classes.sizes
+    means = np.flatnonzero(classes.source[:size] % 2 == 0)
+    columns, (sources, powers) = classes.source[means] // 2, classes.responses[:responses].T
+    conditions = np.clip(state.scratch.summary[VALUE, sources], -mixture.FARTHEST_RESPONSE, mixture.FARTHEST_RESPONSE)
+    values = np.einsum("r,rdm->dm", np.nan_to_num(conditions**powers), classes.slopes[:responses, means, :count])
+    values += classes.means[means, :count] + state.scratch.looks[-1, EFFECT, columns, None]
+    on_scale = scales[CENTRE, columns, None] + values / scales[FACTOR, columns, None]
+    expected = np.where(scales[LOGGED, columns, None], np.exp(np.minimum(on_scale, 99)), on_scale)
 
-    used, width = mixture.scratch_variance[means] > 0, mixture.components[WIDTH, :count]
-    variances = mixture.scratch_variance[means[used], None] * width
-    evidence = -(mixture.scratch_errors[means[used], :count] ** 2 / variances + np.log(math.tau * variances)) / 2
-    distances = mixture.scratch_distance[:count]
-    scores = np.log(mixture.components[SHARE, :count]) - (distances + used.sum() * np.log(width)) / 2
-    likeliest = (int(np.where(owner == c, scores, -np.inf).argmax()) for c in range(len(mixture.frequency)))
+    used, width = classes.scratch_errors[means, -1] > 0, classes.components[mixture.WIDTH, :count]
+    errors, distances = classes.scratch_errors[means[used]], classes.scratch[mixture.DISTANCE, :count]
+    evidence = -(errors[:, :count] ** 2 / (errors[:, -1:] * width) + np.log(math.tau * errors[:, -1:] * width)) / 2
+    scores, names = -(distances + used.sum() * np.log(width)) / 2, state.names[:count]
+    likeliest = np.where(names >= names.max(axis=0) / 2, scores[:, None], -np.inf).argmax(axis=0)
     return [
         {
             "log_likelihood": float(scores[m]),
@@ -41,3 +40,21 @@ def working(state: Knowledge, features: Sequence[Any]) -> list[dict[str, Any]]:
         }
         for m in likeliest
     ]
+
+
+def worth_labelling(state: Knowledge, contacts: Sequence[int]) -> list[float]:
+    """Mostly the traffic whose name a label would settle, if the pass is typical of it. Clutter is worth nothing."""
+    slots = {contact: slot for slot, contact in enumerate(state.memory.facts[memory.CONTACT].tolist())}
+    known, worth = [n for n, contact in enumerate(contacts) if contact in slots], np.zeros(len(contacts))
+    if known and (count := state.classes.sizes[mixture.COMPONENTS]):
+        chances, strangeness = judge_all(state.classes, state.memory.summaries[[slots[contacts[n]] for n in known]])
+        names, components = state.names[:count], state.classes.components[:, :count]
+        # A named cluster may yet hold two classes, and the less so the more labels agree.
+        doubt = 1 - names.max(axis=1, initial=0) + 0.3 * 0.5 ** components[mixture.LABELS]
+        own, nearest = (np.exp(components[mixture.LOG_SHARE]) * doubt) @ chances**2, chances.argmax(axis=0)
+        own *= np.exp(-np.minimum(strangeness, 9) / 4)
+        for m in range(count):
+            alike = np.flatnonzero(nearest == m)
+            own[alike[np.argsort(-own[alike])]] *= _NEXT_OF_A_KIND ** np.arange(len(alike))
+        worth[known] = own + 0.002 * (1 - (chances.T @ names).max(axis=1, initial=0))
+    return list(worth.tolist())

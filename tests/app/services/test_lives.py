@@ -205,7 +205,7 @@ def check(seed, monkeypatch):
     assert (lifetime.scored, lifetime.right) == (expected.total(), sum(n for (a, b), n in expected.items() if a == b))
     assert scored == expected or engine.scorebook.runs > 1
     nothing = np.zeros(0, np.int64)
-    engine._learn(Block.blank(0), nothing, nothing, engine.contacts.end())
+    engine._learn(Block.blank(0), nothing, nothing, engine.contacts.end(), {})
     taught = engine.profiles.summary(engine.classes.names, engine.labels, ["x"])
     found = {usual(name): (of["x"], pytest.approx(taught["mean"][name]["x"])) for name, of in taught["count"].items()}
     assert found == {name: (len(ids), np.mean(ids)) for name, ids in reference.lessons().items()}

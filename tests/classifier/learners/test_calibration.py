@@ -21,7 +21,7 @@ def test_one_label_makes_no_learner_sure(spec):
 
 @pytest.mark.parametrize("spec", ["conditional", "naive-bayes", "tree", "river.naive_bayes.GaussianNB"])
 def test_sure_verdicts_come_and_are_right(spec):
-    block = table(3_000, 3.5)
+    block = table(3_000, 3.5 if spec == "tree" else 2.5)  # its young leaves are sure and wrong too often for 2.5
     verdicts = Engine(make_model(spec)).process(block).verdicts
     right, sure = verdicts.label == block.label, verdicts.probability >= 0.95
     assert sure.mean() > 0.1

@@ -29,16 +29,18 @@ def rows(x, y):
     return block
 
 
-@pytest.mark.parametrize("scenario", [name for name in bundled_scenarios() if name != "article"])
+@pytest.mark.parametrize("scenario", [name for name in bundled_scenarios() if name not in ("article", "few-labels")])
 def test_it_is_close_to_the_oracle_and_calibrated(scenario):
     result = trial(scenario)
     ours, oracle = (result.traces[name].right for name in ("conditional", "oracle"))
     half = len(ours) // 2
     assert 0.85 < oracle[half:].mean() < 0.99
     # These two have readings that depend on what no detection reports, but their oracles know.
-    gap, error = (0.06, 0.04) if scenario in ("open-water", "own-sensors") else (0.03, 0.03)
+    gap = 0.06 if scenario in ("open-water", "own-sensors") else 0.03
     assert -0.01 < oracle[half:].mean() - ours[half:].mean() < gap
-    assert result.scores["conditional"]["by_contact"]["calibration_error"] < error
+    # Scores are against labels, so where some are wrong even the oracle's true chances look too sure.
+    error, oracles = (result.scores[name]["by_contact"]["calibration_error"] for name in ("conditional", "oracle"))
+    assert error - oracles * bool(load_scenario(scenario).labels.wrong) < 0.03
     assert result.scores["conditional"]["by_contact"]["unknown"] < 0.02
 
 
@@ -50,7 +52,7 @@ def test_the_oracle_means_what_it_says(scenario):
 
 @pytest.mark.parametrize("scenario", ["fouling", "recalibration"])
 def test_drift_hurts_a_model_that_does_not_adapt_and_is_announced(scenario):
-    frozen, length = Engine(make_model("conditional")), load_scenario("harbour").duration
+    frozen, length = Engine(make_model("conditional"), frozen=True), load_scenario("harbour").duration
     frozen.train(simulate(load_scenario("harbour"), 7, 30_000))
     truth, answers = {}, {}
     for block in simulate(load_scenario(scenario), 100):
@@ -97,7 +99,7 @@ def test_it_learns_other_sensor_models(sensor, trouble):
 def test_it_stays_near_the_upper_bound_when_its_first_guesses_are_wrong(trouble):
     block, ceiling = other_sensors.troubled(trouble, 50)
     conditions = other_sensors.OTHER_NAMES if trouble == "renamed" else None
-    assert scores_on(block, conditions=conditions)["contact_accuracy"] > ceiling - 0.15
+    assert scores_on(block, conditions=conditions)["contact_accuracy"] > ceiling - 0.13
 
 
 def test_classes_that_differ_only_in_spread_are_told_apart_from_their_second_pass():
