@@ -190,6 +190,11 @@ def test_what_an_earlier_stream_of_the_same_file_taught_is_not_scored_again():
     first, second, third = engine.scorebook.streams.values()
     assert (first.learned_before, second.learned_before, third.learned_before) == (0, first.labels, 0)
     assert second.contacts == second.labels - first.labels > 20
+    scores = engine.scores()["by_contact"]
+    engine.sources.name("again", "file")
+    engine.process(replace(block, stream="again"))
+    assert engine.scores()["by_contact"] == scores
+    assert engine.scorebook.streams["again"].learned_before == second.labels > 50
 
 
 def test_new_contacts_with_old_readings_are_scored_after_a_restart():
